@@ -1,0 +1,172 @@
+"""What an agent is, and finding one by its name."""
+
+import ast
+import hashlib
+import importlib
+import inspect
+import os
+import re
+import sys
+from collections.abc import Callable
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .checks import known_names, listed, show
+from .files import StrPath, read_bytes
+from .rules import Rules
+from .view import View
+
+WEIGHTS_FILE = "policy.safetensors"  # what a training run's folder plays with
+MAX_SOURCE_BYTES = 2**24
+
+
+@runtime_checkable
+class Agent(Protocol):
+    """Anything with this method. It may also have `prepare(rules)`, which is called before play."""
+
+    def act(self, view: View, rng: np.random.Generator) -> NDArray[np.integer[Any]]:
+        """(games,): a legal action for each game of the view, and any integer in finished ones."""
+        ...
+
+
+class Spec(NamedTuple):
+    """An agent's description, taken apart."""
+
+    file: Path | None  # Python source, or else weights
+    module: str | None
+    name: str  # of a class in the file or module, or else of a registered agent
+    options: dict[str, Any]
+
+
+@cache
+def _registered() -> dict[str, EntryPoint]:
+    return {entry.name: entry for entry in entry_points(group="knockout_env.agents")}
+
+
+def load_agent(agent: StrPath | Agent) -> Agent:
+    """An agent from its description; an agent itself is passed through.
+
+    A description is a name ("greedy"), "my_bot.py:MyBot", "package.module:MyBot", a weights file
+    or a training run's folder. Options may follow: "montecarlo:worlds=500".
+    """
+    if isinstance(agent, str | os.PathLike):
+        return build(parse_spec(os.fspath(agent)))
+    if isinstance(agent, type) or not isinstance(agent, Agent):
+        raise ValueError(
+            f"{show(agent)} is not an agent: give a name, or an object with act(view, rng)"
+        )
+    return agent
+
+
+def ready_agent(agent: StrPath | Agent, rules: Rules) -> Agent:
+    """`load_agent`, and then let it check the rules and do any slow set-up."""
+    loaded = load_agent(agent)
+    if prepare := getattr(loaded, "prepare", None):
+        prepare(rules)
+    return loaded
+
+
+def parse_spec(text: str) -> Spec:
+    target, options = text.strip(), {}
+    if not _exists(target) and (match := re.fullmatch(r"(.+?):(\s*\w+\s*=.*)", target)):
+        target, options = match[1], _parse_options(match[2])
+    if target in _registered():
+        return Spec(None, None, target, options)
+
+    source, _, name = target.rpartition(":")
+    if source.endswith(".py"):
+        return Spec(Path(source).expanduser(), None, name.strip(), options)
+    if target.endswith(".py"):
+        raise ValueError(f"name the class as well, as in {target}:MyBot")
+    if _exists(target):
+        path = Path(target).expanduser()
+        return Spec(path / WEIGHTS_FILE if path.is_dir() else path, None, "policy", options)
+    if source in _registered():
+        raise ValueError(f"options are written name=value, not {show(name)}")
+    if re.fullmatch(r"\w[\w.]*", source) and name.isidentifier():
+        return Spec(None, source, name, options)
+    if re.search(r"[/\\.]", target):
+        raise ValueError(f"unknown agent {show(target)}: there is no such file or folder")
+    known_names("agent", [target], sorted(set(_registered()) - {"policy"}))
+    raise AssertionError
+
+
+def build(spec: Spec) -> Agent:
+    options = spec.options
+    if spec.file and spec.file.suffix == ".py":
+        factory = _member(_run_file(spec.file), spec.name, str(spec.file))
+    elif spec.module:
+        module = _guarded(f"cannot import {spec.module}", importlib.import_module, spec.module)
+        factory = _member(module, spec.name, spec.module)
+    else:
+        factory = _registered()[spec.name].load()
+        options = options | ({"path": spec.file} if spec.file else {})
+
+    if isinstance(factory, Agent) and not isinstance(factory, type) and not options:
+        return factory
+    if not callable(factory):
+        raise ValueError(f"{spec.name} is not an agent, nor a class or function that makes one")
+    parameters = inspect.signature(factory).parameters
+    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        known_names(f"{spec.name} option", options, parameters)
+    return load_agent(_guarded(f"cannot make {spec.name}", lambda: factory(**options)))
+
+
+def _exists(path: str) -> bool:
+    return os.path.exists(os.path.expanduser(path))  # noqa: PTH110, PTH111 (these never raise)
+
+
+def _parse_options(text: str) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    for option in re.split(r"[,:](?=\s*\w+\s*=)", text):
+        name, _, value = (part.strip() for part in option.partition("="))
+        if name in options:
+            raise ValueError(f"the option {name} is given twice")
+        try:
+            options[name] = ast.literal_eval(value.title() if value in ("true", "false") else value)
+        except (ValueError, SyntaxError):
+            options[name] = value
+    return options
+
+
+def _guarded(failure: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Run a user's code, and turn whatever it raises into a message."""
+    try:
+        return function(*arguments)
+    except (Exception, SystemExit) as error:
+        kind = "" if type(error) is ValueError else f"{type(error).__name__}: "
+        raise ValueError(f"{failure}: {kind}{error}") from error
+
+
+def _member(module: ModuleType, name: str, where: str) -> Any:
+    if hasattr(module, name):
+        return getattr(module, name)
+    bots = [
+        key
+        for key, value in vars(module).items()
+        if hasattr(value, "act") and value.__module__ == module.__name__
+    ]
+    raise ValueError(f"{where} has no {show(name)}" + (f"; try {listed(bots)}" if bots else ""))
+
+
+def _run_file(path: Path) -> ModuleType:
+    """A file as a module, run once for each version of it. It can import its neighbours."""
+    source, path = read_bytes(path, MAX_SOURCE_BYTES), path.resolve()
+    name = f"knockout_bot_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
+    if name not in sys.modules:
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(path)
+        try:
+            _guarded(f"cannot run {path.name}", lambda: exec(compile(source, path, "exec"), vars(module)))
+        except ValueError:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]

@@ -1,0 +1,105 @@
+"""Three ways to run a kernel over the rows of a batch: NumPy, Numba and plain Python."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import layout as at
+from .encoding import encode_many, encode_row, mask_row, unpack
+
+Rows: TypeAlias = NDArray[np.int64]  # (games, WIDTH), C-contiguous
+Kernel: TypeAlias = Callable[..., None]
+
+CHUNK = 4096  # NumPy works on this many games at a time, so that its temporaries stay in cache
+GAMES_PER_THREAD = 16_384  # with fewer, starting a thread costs about what it saves
+ON_TURN = np.empty(0, np.int64)  # in place of the observers' seats
+
+
+@cache
+def numba_problem() -> str | None:
+    """Why Numba cannot be used, or None if it can."""
+    try:
+        import numba  # noqa: F401
+    except (ImportError, OSError) as error:
+        return str(error)
+    return None
+
+
+def chunks(games: int) -> Iterator[slice]:
+    return (slice(start, min(start + CHUNK, games)) for start in range(0, games, CHUNK))
+
+
+@dataclass(frozen=True)
+class NumpyBackend:
+    name = "numpy"
+
+    def run(self, kernel: Kernel, rows: Rows, *arguments: Any) -> None:
+        for chunk in chunks(len(rows)):
+            i = np.arange(chunk.start, chunk.stop)
+            kernel(rows.reshape(-1), i * at.WIDTH, i, *arguments)
+
+    def observe(self, rows: Rows, seats: NDArray[np.int64], out: NDArray[np.int8]) -> None:
+        for chunk in chunks(len(rows)):
+            observers = rows[chunk, at.TURN].copy() if len(seats) == 0 else seats[chunk]
+            encode_many(rows[chunk], observers, out[chunk])
+
+    def mask(self, rows: Rows, actions: int) -> NDArray[np.int8]:
+        return unpack(rows[:, at.LEGAL], actions)
+
+
+@dataclass(frozen=True)
+class NumbaBackend:
+    name = "numba"
+    threads: int = 1
+
+    def run(self, kernel: Kernel, rows: Rows, *arguments: Any) -> None:
+        loop = _loop_for(kernel)
+        threads = min(self.threads, len(rows) // GAMES_PER_THREAD)
+        if threads < 2:
+            loop(rows, 0, len(rows), *arguments)
+            return
+        # No thread outlives the call, so a fork or torch's own pool has nothing to clash with.
+        mine, *others = pairwise(len(rows) * n // threads for n in range(threads + 1))
+        with ThreadPoolExecutor(len(others)) as pool:
+            running = [pool.submit(loop, rows, *span, *arguments) for span in others]
+            loop(rows, *mine, *arguments)
+            for future in running:
+                future.result()
+
+    def observe(self, rows: Rows, seats: NDArray[np.int64], out: NDArray[np.int8]) -> None:
+        self.run(encode_row, rows, seats, out)
+
+    def mask(self, rows: Rows, actions: int) -> NDArray[np.int8]:
+        out = np.empty((len(rows), actions), np.int8)
+        self.run(mask_row, rows, out)
+        return out
+
+
+Backend: TypeAlias = NumpyBackend | NumbaBackend
+
+
+@cache
+def _loop_for(kernel: Kernel) -> Kernel:
+    from .compiler import compiled
+
+    return compiled(kernel)
+
+
+def run_in_python(kernel: Kernel, rows: Rows, *arguments: Any) -> None:
+    """One game at a time. For a game or two, this beats NumPy and needs no compiling."""
+    buffers = [item.data if isinstance(item, np.ndarray) else item for item in arguments]
+    state = rows.reshape(-1).data
+    for i in range(len(rows)):
+        kernel(state, i * at.WIDTH, i, *buffers)
+
+
+def run_per_game(kernel: Kernel, rows: Rows, *arguments: Any) -> None:
+    """Run a kernel that branches freely, and so cannot take arrays: compiled, if possible."""
+    run = run_in_python if numba_problem() else NumbaBackend().run
+    run(kernel, rows, *arguments)

@@ -1,0 +1,84 @@
+"""Deals and cuts, as pure functions of the game's seed.
+
+A number is drawn by hashing a key with a counter, so there is no generator to carry around: a
+seed gives the same game in any batch, backend or process. Each round shuffles a fresh deck and
+seat s takes its s-th packet, so a seat's cards do not depend on how earlier rounds went.
+"""
+
+import numpy as np
+
+from .layout import ALIVE, DOGS, HAND, HAND_SIZE, NUM_PLAYERS, SEED
+from .ops import Buffer, Int, scratch, select, times
+from .sets import DECK, has
+
+# A seed's independent streams. Streams 1 to 13 shuffle the round with that many cards each.
+FIRST_DEAL, CUT, NEXT_GAME, FAMILY, WORLD = range(14, 19)
+
+
+def draw(key: Int, counter: Int) -> Int:
+    """63 random bits, which can serve as a key in their turn: SplitMix's mixer, modulo 2**63."""
+    bits = key ^ times(counter + 1, 0x1E3779B97F4A7C15)
+    bits = times(bits ^ bits >> 30, 0x3F58476D1CE4E5B9)
+    bits = times(bits ^ bits >> 27, 0x14D049BB133111EB)
+    return bits ^ bits >> 31
+
+
+def below(limit: Int, key: Int, counter: Int) -> Int:
+    """A random integer from 0 to limit - 1, for a limit of at most 64."""
+    return (draw(key, counter) >> 7) * limit >> 56
+
+
+def family_seed(seed: Int, index: Int) -> Int:
+    """The seed of one among the many games that a batch or a match draws from its own seed."""
+    return draw(draw(seed, FAMILY), index)
+
+
+def next_seed(seed: Int) -> Int:
+    """The seed of the game that follows at the same table."""
+    return draw(seed, NEXT_GAME)
+
+
+def deal(state: Buffer, game: Int) -> Int:
+    """Shuffle, give a hand to everyone still in, and return the top card of the stock."""
+    return deal_one(state, game) if type(game) is int else deal_many(state, game)
+
+
+def deal_one(state: Buffer, game: int) -> Int:
+    """`deal` for one game: a Fisher-Yates shuffle that stops at the top of the stock."""
+    size, players = state[game + HAND_SIZE], state[game + NUM_PLAYERS]
+    key = draw(state[game + SEED], size)
+    deck = scratch()
+    for card in range(DECK):
+        deck[card] = card
+    for top in range(players * size + 1):
+        pick = top + below(DECK - top, key, top)
+        deck[top], deck[pick] = deck[pick], deck[top]
+    for seat in range(players):
+        cards = select(has(state[game + DOGS], seat) == 1, 1, size) * has(state[game + ALIVE], seat)
+        hand = 0
+        for top in range(seat * size, seat * size + cards):
+            hand |= 1 << deck[top]
+        state[game + HAND + seat] = hand
+    return deck[players * size]
+
+
+def deal_many(state: Buffer, game: Int) -> Int:
+    """`deal` for an array of games: the same shuffle, with a column of `decks` for each game."""
+    size, players = state[game + HAND_SIZE], state[game + NUM_PLAYERS]
+    games, column = len(game), np.arange(len(game))
+    tops = np.arange((players * size).max() + 1)[:, None]
+    picks = (tops + below(DECK - tops, draw(state[game + SEED], size), tops)) * games + column
+    decks = np.repeat(np.arange(DECK, dtype=np.int8), games)
+    shuffled = np.empty(picks.shape, np.int8)  # (cards, games)
+    for pick, top, dealt in zip(picks, decks.reshape(DECK, games), shuffled, strict=False):
+        dealt[:] = decks[pick]
+        decks[pick] = top
+
+    above = np.zeros((len(tops) + 1, games), np.int64)  # the set of cards above each position
+    np.cumsum(np.int64(1) << shuffled, axis=0, out=above[1:])
+    seat = np.arange(players.max())[:, None]
+    alive = has(state[game + ALIVE], seat)
+    start = seat * size * alive
+    stop = start + select(has(state[game + DOGS], seat) == 1, 1, size) * alive
+    state[game + HAND + seat] = above[stop, column] ^ above[start, column]
+    return shuffled[players * size, column].astype(np.int64)

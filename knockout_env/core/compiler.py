@@ -1,0 +1,152 @@
+"""Turns a kernel, and every function that it calls, into a cached Numba loop over games.
+
+This is the only module that imports Numba, and it is loaded on first need.
+"""
+
+import hashlib
+import logging
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, event
+from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
+from numba.extending import intrinsic, lower_builtin, overload, register_jitable, type_callable
+
+from . import chance, ops
+from .layout import WIDTH
+
+# Kernels allocate nothing, so they can do without reference counts, which cost more than a move.
+OPTIONS = {"_nrt": False, "error_model": "numpy"}
+
+# The compiled form of each function that looks at the type of its argument.
+FORMS: dict[Any, Any] = {
+    ops.select: lambda condition, yes, no: yes if condition else no,
+    ops.some: lambda condition: condition,
+    ops.those: lambda values, condition: values,
+    ops.lowest: lambda bits: trailing_zeros(bits),
+    ops.highest: lambda bits: 63 - leading_zeros(bits),
+    # Signed overflow is undefined in Numba, and unsigned overflow wraps.
+    ops.times: lambda a, b: np.int64(np.uint64(a) * np.uint64(b)) & ops.INT_MAX,
+    chance.deal: lambda state, game: chance.deal_one(state, game),
+}
+
+
+def _overload(function: Any) -> None:
+    overload(function, jit_options=OPTIONS, strict=False)(lambda *_: FORMS[function])
+
+
+for _function in FORMS:
+    _overload(_function)
+
+type_callable(ops.count)(lambda _: lambda bits: types.int64(types.int64))
+type_callable(ops.scratch)(lambda _: lambda: types.CPointer(types.int64))
+type_callable(ops.spread)(
+    lambda _: lambda out, i, start, bits: types.none(out, types.int64, types.int64, types.int64)
+)
+
+
+def _count(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.ctpop(arguments[0])
+
+
+def _scratch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return cgutils.alloca_once(builder, ir.IntType(64), size=ops.SCRATCH_SIZE)
+
+
+def _spread(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """See the word as a vector of bits and widen it, which takes a few vector instructions."""
+    (out, i, start, word), array_type = arguments, signature.args[0]
+    array = context.make_array(array_type)(context, builder, out)
+    address = cgutils.get_item_pointer(context, builder, array_type, array, [i, start])
+    for first in (0, 24):  # two overlapping halves, because LLVM handles 56 lanes one by one
+        half = builder.trunc(builder.lshr(word, word.type(first)), ir.IntType(32))
+        bits = builder.bitcast(half, ir.VectorType(ir.IntType(1), 32))
+        wide = builder.zext(bits, ir.VectorType(ir.IntType(8), 32))
+        target = builder.gep(address, [word.type(first)])
+        builder.store(wide, builder.bitcast(target, wide.type.as_pointer()), align=1)
+    return context.get_dummy_value()
+
+
+lower_builtin(ops.count, types.int64)(_count)
+lower_builtin(ops.scratch)(_scratch)
+lower_builtin(ops.spread, types.Array, types.int64, types.int64, types.int64)(_spread)
+
+
+def _type_pointer(typing_context: Any, array: Any) -> Any:
+    """An array's bare address: indexing it skips the test for a negative index."""
+
+    def body(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.make_array(array)(context, builder, arguments[0]).data
+
+    return types.CPointer(array.dtype)(array), body
+
+
+_pointer = intrinsic(_type_pointer)
+_BUILT_IN = {*FORMS, ops.count, ops.scratch, ops.spread}
+_register = cache(register_jitable(**OPTIONS))
+_lock = threading.Lock()
+
+
+def _reachable(function: FunctionType, found: set[FunctionType]) -> set[FunctionType]:
+    """A function and all that it calls by a global name, directly or not."""
+    if function not in found and function not in _BUILT_IN:
+        found.add(function)
+        for name in function.__code__.co_names:
+            if isinstance(callee := function.__globals__.get(name), FunctionType):
+                _reachable(callee, found)
+    return found
+
+
+def _fingerprint(functions: set[FunctionType]) -> str:
+    files = {Path(function.__code__.co_filename) for function in functions}
+    files.update(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()[:12]
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger("knockout_env").warning(
+        "knockout-env: compiling with Numba. It takes some seconds, and is cached for next time."
+    )
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def on_start(self, started: Any) -> None:
+        """Numba calls this only when its cache has nothing to offer."""
+        if started.data["dispatcher"].py_func.__module__ == __name__:
+            _announce()
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
+
+
+@cache
+def compiled(kernel: FunctionType) -> Callable[..., None]:
+    """The kernel as `loop(rows, start, stop, *arguments)`, which releases the GIL."""
+    functions = _reachable(kernel, _reachable(chance.deal_one, set()))  # type: ignore[arg-type]
+    with _lock:
+        for function in functions:
+            _register(function)
+
+    def loop(rows: Any, start: int, stop: int, *arguments: Any) -> None:
+        state = _pointer(rows)
+        for i in range(start, stop):
+            kernel(state, i * WIDTH, i, *arguments)
+
+    # Numba's cache notices edits to this file alone, so the name stands for the rest.
+    loop.__qualname__ = f"{kernel.__name__}_{_fingerprint(functions)}"
+    try:
+        return numba.njit(cache=True, nogil=True, **OPTIONS)(loop)  # type: ignore[no-any-return]
+    except RuntimeError:  # no folder can be written to, so each process compiles for itself
+        return numba.njit(nogil=True, **OPTIONS)(loop)  # type: ignore[no-any-return]

@@ -1,0 +1,180 @@
+"""The observation: what one seat knows, as small integers, with seats counted from its own.
+
+Most of it is sets, written an element a bit. The small sets are put together here once, for every
+backend. Spreading bits into bytes is most of the cost, so that has a tuned form for each.
+"""
+
+import sys
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import layout as at
+from .ops import Buffer, Int, select, spread
+from .rules import round_number
+from .sets import DECK, KNOCK, MAX_SEATS, RANKS, SUITS
+
+
+class Field(NamedTuple):
+    name: str
+    size: int
+    high: int
+    meaning: str
+
+
+FIELDS = (
+    Field("hand", DECK, 1, "The observer's cards"),
+    Field("turned_up", DECK, 1, "The turned-up card, in round 1"),
+    Field("trick", DECK, 1, "The cards on the table"),
+    Field("played", MAX_SEATS * DECK, 1, "Each seat's cards played this round, table included"),
+    Field("trump", SUITS, 1, "Trumps; all zero until they are named"),
+    Field("led", SUITS, 1, "The suit led; all zero on an empty table"),
+    Field("voids", MAX_SEATS * SUITS, 1, "The suits that each seat has failed to follow"),
+    Field("alive", MAX_SEATS, 1, "Who is still in"),
+    Field("waiting", MAX_SEATS, 1, "Who is yet to act in this trick"),
+    Field("leader", MAX_SEATS, 1, "Who leads this trick"),
+    Field("winning", MAX_SEATS, 1, "Who is winning it so far"),
+    Field("caller", MAX_SEATS, 1, "Who names trumps this round"),
+    Field("opener", MAX_SEATS, 1, "Who was on lead when the round began"),
+    Field("dogs", MAX_SEATS, 1, "Who is a dog"),
+    Field("dogs_life", 1, 1, "Whether the dog's life is still to be had"),
+    Field("tricks", MAX_SEATS, RANKS, "Each seat's tricks this round"),
+    Field("hand_size", 1, RANKS, "The cards dealt to each player this round"),
+    Field("round", 1, RANKS, "The round, from 1"),
+    Field("num_players", 1, MAX_SEATS, "The table size"),
+)
+LAYOUT = {
+    field.name: slice(stop - field.size, stop)
+    for field, stop in zip(FIELDS, accumulate(field.size for field in FIELDS), strict=True)
+}
+HIGH = np.repeat([field.high for field in FIELDS], [field.size for field in FIELDS])
+FEATURES = len(HIGH)
+
+PLAYED_AT, SUITS_AT, SEATS_AT, COUNTS_AT = (
+    LAYOUT[name].start for name in ("played", "trump", "alive", "tricks")
+)
+ROUND_AT = LAYOUT["hand_size"].start
+EVERY_SET = sum(1 << MAX_SEATS * n for n in range(7))  # the lowest bit of each set of seats
+
+assert sys.byteorder == "little", "words are read as their bytes, lowest first"
+
+
+def rotated(word: Int, width: int, seat: Int, players: Int) -> Int:
+    """A word with `width` bits for each seat, reordered to start at `seat`."""
+    earlier = word & (1 << width * seat) - 1
+    return word >> width * seat | earlier << width * (players - seat)
+
+
+def small_fields(state: Buffer, game: Int, seat: Int) -> tuple[Int, Int, Int]:
+    """The bits from "trump" to "voids", those from "alive" to "dogs_life", and "tricks"."""
+    players = state[game + at.NUM_PLAYERS]
+    suits = (
+        (1 << state[game + at.TRUMP] & 15)
+        | (1 << state[game + at.LED] & 15) << 4
+        | rotated(state[game + at.VOIDS], SUITS, seat, players) << 8
+    )
+    seats = (
+        state[game + at.ALIVE]
+        | state[game + at.WAITING] << 7
+        | 1 << state[game + at.LEADER] + 14
+        | (1 << state[game + at.WINNING] & 127) << 21
+        | (1 << state[game + at.CALLER] & 127) << 28
+        | 1 << state[game + at.OPENER] + 35
+        | state[game + at.DOGS] << 42
+    )
+    earlier = seats & (EVERY_SET << seat) - EVERY_SET  # all seven sets rotate at once
+    seats = (seats ^ earlier) >> seat | earlier << players - seat | state[game + at.LIFE_LEFT] << 49
+    return suits, seats, rotated(state[game + at.TRICKS], 8, seat, players)
+
+
+def unpack(words: NDArray[np.int64], bits: int) -> NDArray[np.int8]:
+    """The low bits of each word: (...) -> (..., bits)."""
+    raw = np.ascontiguousarray(words).reshape(*words.shape, 1).view(np.uint8)
+    return np.unpackbits(raw, axis=-1, count=bits, bitorder="little").view(np.int8)
+
+
+def encode_one(state: list[int], seat: int, legal: int, actions: int) -> dict[str, NDArray[Any]]:
+    """One game's float32 observation and its mask, in plain Python by way of one long integer."""
+    players = state[at.NUM_PLAYERS]
+    suits, seats, tricks = small_fields(state, 0, seat)
+    played = 0
+    for place in range(seat + players - 1, seat - 1, -1):
+        played = played << DECK | state[at.PLAYED + place % players]
+    bits = (
+        ((played << DECK | state[at.TRICK]) << DECK | state[at.TURNED_UP]) << DECK
+        | state[at.HAND + seat]
+        | (legal << FEATURES - SUITS_AT | seats << SEATS_AT - SUITS_AT | suits) << SUITS_AT
+    )
+    packed = np.frombuffer(bits.to_bytes((FEATURES + KNOCK + 8) // 8, "little"), np.uint8)
+    flat = np.unpackbits(packed, None, FEATURES + actions, "little")
+    counts = state[at.HAND_SIZE] | round_number(state, 0) << 8 | players << 16
+    flat.data[COUNTS_AT:FEATURES] = (tricks | counts << 56).to_bytes(FEATURES - COUNTS_AT, "little")
+    return {
+        "observation": flat[:FEATURES].astype(np.float32),
+        "action_mask": flat[FEATURES:].view(np.int8),
+    }
+
+
+def encode_many(
+    rows: NDArray[np.int64], seat: NDArray[np.int64], out: NDArray[np.int8]
+) -> None:
+    """Fill `out` (games, FEATURES) in NumPy: pack all the sets end to end, and unpack them once."""
+    state, game = rows.reshape(-1), np.arange(0, rows.size, at.WIDTH)
+    columns = rows.T  # as a state whose `game` is 0, it gives whole columns without a gather
+    players = columns[at.NUM_PLAYERS].copy()
+    suits, seats, tricks = small_fields(columns, 0, seat)
+    sets = [
+        (0, state[game + at.HAND + seat]),
+        (DECK, columns[at.TURNED_UP]),
+        (2 * DECK, columns[at.TRICK]),
+        (SUITS_AT, suits),
+        (SEATS_AT, seats),
+    ]
+    for step in range(players[0]):
+        other = seat + step
+        other -= players * (other >= players)
+        sets.append((PLAYED_AT + DECK * step, state[game + at.PLAYED + other]))
+
+    packed = np.zeros((-(-FEATURES // 64), len(rows)), np.int64)
+    for start, bits in sets:
+        word, shift = divmod(start, 64)
+        packed[word] |= bits << shift
+        if shift + DECK > 64:
+            packed[word + 1] |= bits >> 64 - shift
+    raw = np.ascontiguousarray(packed.T).view(np.uint8)
+    for start in range(0, len(rows), 256):  # a piece that stays in cache until it is copied
+        piece = slice(start, start + 256)
+        out[piece] = np.unpackbits(raw[piece], 1, FEATURES, "little").view(np.int8)
+    out[:, COUNTS_AT : COUNTS_AT + 8].view(np.int64)[:, 0] = tricks
+    out[:, ROUND_AT] = columns[at.HAND_SIZE]
+    out[:, ROUND_AT + 1] = round_number(columns, 0)
+    out[:, ROUND_AT + 2] = players
+
+
+def encode_row(state: Buffer, game: int, i: int, seats: Buffer, out: Buffer) -> None:
+    """The kernel for Numba. Each `spread` overwrites the excess of the one before it."""
+    players = state[game + at.NUM_PLAYERS]
+    seat = state[game + at.TURN] if len(seats) == 0 else seats[i]
+    suits, seat_sets, tricks = small_fields(state, game, seat)
+    spread(out, i, 0, state[game + at.HAND + seat])
+    spread(out, i, DECK, state[game + at.TURNED_UP])
+    spread(out, i, 2 * DECK, state[game + at.TRICK])
+    for step in range(MAX_SEATS):
+        other = select(seat + step < players, seat + step, seat + step - players)
+        played = state[game + at.PLAYED + other] if step < players else 0
+        spread(out, i, PLAYED_AT + DECK * step, played)
+    spread(out, i, SUITS_AT, suits)
+    spread(out, i, SEATS_AT, seat_sets)
+    for step in range(8):
+        out[i, COUNTS_AT + step] = tricks >> 8 * step & 0xFF
+    out[i, ROUND_AT] = state[game + at.HAND_SIZE]
+    out[i, ROUND_AT + 1] = round_number(state, game)
+    out[i, ROUND_AT + 2] = players
+
+
+def mask_row(state: Buffer, game: int, i: int, out: Buffer) -> None:
+    spread(out, i, 0, state[game + at.LEGAL])
+    if out.shape[1] > KNOCK:
+        out[i, KNOCK] = state[game + at.LEGAL] >> KNOCK

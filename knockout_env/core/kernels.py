@@ -1,0 +1,108 @@
+"""The jobs that a backend runs over a batch.
+
+A kernel is called as `kernel(state, game, i, *arguments)`. `game` is the offset of a game's row
+and `i` its index in the other arrays; under NumPy both are arrays.
+"""
+
+from . import layout as at
+from .chance import next_seed
+from .ops import Bool, Buffer, Int, Seats, count, select, some, those
+from .rewards import PER_TRICK, final_pay, pay_of
+from .rules import end_round, forfeit, move, next_round, start_game
+from .sets import KNOCK, byte_of, has, nth
+
+WAIT = -1  # in place of an action: leave this game as it is
+
+
+def start(state: Buffer, game: Int, i: Int, seeds: Buffer) -> None:
+    start_game(state, game, seeds[i])
+
+
+def refuse(state: Buffer, game: Int, i: Int, actions: Buffer, refused: Buffer) -> None:
+    """Flag the actions that are not legal, in games that are not over."""
+    legal, action = state[game + at.LEGAL], actions[i]
+    in_range = (action >= 0) & (action <= KNOCK)
+    refused[i] = (legal != 0) & (has(legal, action & 63) * in_range == 0)
+
+
+def pick(state: Buffer, game: Int, i: Int, dice: Buffer, actions: Buffer) -> None:
+    """Choose uniformly among the legal actions, from dice below 2**32; 0 in a finished game."""
+    legal = state[game + at.LEGAL]
+    actions[i] = nth(select(legal == 0, 1, legal), dice[i] * count(legal) >> 32)
+
+
+def step(
+    state: Buffer,
+    game: Int,
+    i: Int,
+    actions: Buffer,
+    rewards: Buffer,
+    done: Buffer,
+    scheme: int,
+    autoreset: bool,
+) -> None:
+    """Make a move in each game. `rewards` (games, players) must start as zeros."""
+    over = state[game + at.LEGAL] == 0
+    done[i] = over
+    moving = (actions[i] != WAIT) > over
+    if not some(moving):
+        return
+    game, i = those(game, moving), those(i, moving)
+
+    if scheme == PER_TRICK:
+        tricks = state[game + at.TRICKS]
+        move(state, game, actions[i])
+        for seat in range(rewards.shape[1]):
+            rewards[i, seat] = byte_of(state[game + at.TRICKS] - tricks, seat)
+    else:
+        move(state, game, actions[i])
+
+    round_over = state[game + at.TRICKS_LEFT] == 0
+    if some(round_over):
+        game, i = those(game, round_over), those(i, round_over)
+        were_in = state[game + at.ALIVE]
+        goes_on = end_round(state, game)
+        if some(goes_on):
+            next_round(state, those(game, goes_on))
+        settle(state, game, i, were_in, rewards, done, scheme, autoreset)
+
+
+def give_up(
+    state: Buffer,
+    game: Int,
+    i: Int,
+    refused: Buffer,
+    rewards: Buffer,
+    done: Buffer,
+    scheme: int,
+    autoreset: bool,
+) -> None:
+    """End the games whose action was refused, as a loss for the seat on turn."""
+    quits: Bool = refused[i]
+    if some(quits):
+        game, i = those(game, quits), those(i, quits)
+        were_in = state[game + at.ALIVE]
+        forfeit(state, game)
+        settle(state, game, i, were_in, rewards, done, scheme, autoreset)
+
+
+def settle(
+    state: Buffer,
+    game: Int,
+    i: Int,
+    were_in: Seats,
+    rewards: Buffer,
+    done: Buffer,
+    scheme: int,
+    autoreset: bool,
+) -> None:
+    """Pay for knock-outs and wins, and deal the next game where one is wanted."""
+    if scheme != PER_TRICK:
+        pay, are_in = final_pay(state, game, scheme, were_in), state[game + at.ALIVE]
+        for seat in range(rewards.shape[1]):
+            rewards[i, seat] = pay_of(seat, were_in, are_in, pay)
+    over = state[game + at.TRICKS_LEFT] == 0
+    done[i] = over
+    if autoreset and some(over):
+        game = those(game, over)
+        start_game(state, game, next_seed(state[game + at.SEED]))

@@ -1,0 +1,48 @@
+"""Where each fact about a game is kept.
+
+A game is a row of WIDTH integers, and a batch is its rows laid end to end. `game` is the offset
+of a row (or an array of offsets), so `state[game + TRUMP]` is that game's trump suit.
+"""
+
+from .sets import MAX_SEATS
+
+# The trick. What every move touches comes first, so that it shares cache lines.
+LEGAL = 0  # the actions open to the seat on turn; none once the game is over
+TURN = 1
+LEADER = 2
+WAITING = 3  # seats yet to act in this trick
+LED = 4  # a suit, or NO_SUIT
+TRICK = 5  # the cards on the table
+BEATERS = 6  # the cards that would beat them
+WINNING = 7  # a seat, or NOBODY
+
+# The round.
+TRUMP = 8  # a suit, or NO_SUIT until the caller names one
+TRICKS_LEFT = 9  # 0 once the game is over
+TRICKS = 10  # tricks taken, a byte for each seat
+MOST_TRICKS = 11
+VOIDS = 12  # suits that a seat has failed to follow, four bits for each seat
+DOGS = 13
+ALIVE = 14  # seats still in the game
+HAND_SIZE = 15
+TURNED_UP = 16  # one card in round 1, and none later
+CALLER = 17  # a seat, or NOBODY in round 1
+OPENER = 18  # the seat that is on lead when the round begins
+
+# The game.
+LIFE_LEFT = 19  # 1 while the dog's life is there to be had
+OUT_IN = 20  # the round of each knock-out, a byte for each seat
+
+# The rules in force.
+NUM_PLAYERS = 21
+FIRST_HAND_SIZE = 22
+DOGS_LIFE = 23
+DEALER_LEFT_LEADS = 24
+
+PLAYED = 25  # + seat: the cards played in this round, those on the table included
+
+# What a player may not see comes last.
+HAND = PLAYED + MAX_SEATS  # + seat
+SEED = HAND + MAX_SEATS
+
+WIDTH = SEED + 1

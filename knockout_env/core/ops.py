@@ -1,0 +1,78 @@
+"""The few operations that let one function serve one game or an array of games.
+
+A rule is written with plain arithmetic and branches only through `select`, `some` and `those`.
+It then runs unchanged on Python integers, on NumPy arrays with an entry per game, and under
+Numba, for which `compiler` supplies its own form of each function here.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+# Each of these is one value, or an array with one value per game.
+Int: TypeAlias = Any
+Bool: TypeAlias = Any
+Float: TypeAlias = Any
+Cards: TypeAlias = Any  # a set of cards: bit 13 * suit + rank
+Seats: TypeAlias = Any  # a set of seats: bit 0 is seat 0
+
+Buffer: TypeAlias = Any  # anything indexable: a list, an array, a memoryview or a pointer
+
+INT_MAX = 2**63 - 1
+SCRATCH_SIZE = 64
+
+
+def select(condition: Bool, yes: Any, no: Any) -> Any:
+    """`yes` where the condition holds, and `no` elsewhere."""
+    if condition is True:
+        return yes
+    if condition is False:
+        return no
+    return np.where(condition, yes, no)
+
+
+def some(condition: Bool) -> bool:
+    """Whether the condition holds in any game."""
+    return condition is True or (condition is not False and np.count_nonzero(condition) > 0)
+
+
+def those(values: Any, condition: Bool) -> Any:
+    """The values of the games where the condition holds. Call it only after `some`."""
+    return values if condition is True else values[condition]
+
+
+def count(bits: Int) -> Int:
+    """The size of a set."""
+    if type(bits) is int:
+        return bits.bit_count()
+    return np.bitwise_count(bits).astype(np.int64)
+
+
+def lowest(bits: Int) -> Int:
+    """The lowest member of a set, which must not be empty."""
+    if type(bits) is int:
+        return (bits & -bits).bit_length() - 1
+    return count(~bits & (bits - 1))
+
+
+def highest(bits: Int) -> Int:
+    """The highest member of a set of cards or seats, or -1 if it is empty."""
+    if type(bits) is int:
+        return bits.bit_length() - 1
+    return np.frexp(bits)[1].astype(np.int64) - 1
+
+
+def times(a: Int, b: Int) -> Int:
+    """The product modulo 2**63."""
+    return a * b & INT_MAX
+
+
+def scratch() -> Buffer:
+    """Room for SCRATCH_SIZE integers, unset, which lasts until the caller returns."""
+    return [0] * SCRATCH_SIZE
+
+
+def spread(out: Buffer, i: int, start: int, bits: int) -> None:
+    """Write the 56 lowest bits as that many bytes of `out[i]`, which must have room for them."""
+    for place in range(56):
+        out[i, start + place] = bits >> place & 1

@@ -1,0 +1,86 @@
+"""Saying why an action is refused."""
+
+import operator
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .cards import NAMES, SUIT_NAMES, names
+from .checks import listed, show
+from .core import layout as at
+from .core.backends import Rows
+from .core.sets import CALL, KNOCK, NO_SUIT, has
+
+POLICIES = ("raise", "forfeit")
+
+
+class IllegalActionError(ValueError):
+    """An action that the rules do not allow. No game has changed."""
+
+
+def explain(row: Sequence[int], action: int, who: str | None = None) -> str:
+    """Why the seat on turn cannot take this action, and what it can do."""
+    seat, legal = row[at.TURN], row[at.LEGAL]
+    who = who or f"player_{seat}"
+    if not legal:
+        return f"{who} cannot act: the game is over"
+    options = listed(names(legal))
+    if not 0 <= action < KNOCK + row[at.DOGS_LIFE]:
+        last = KNOCK + row[at.DOGS_LIFE] - 1
+        return f"{who} cannot take action {show(action)}: actions go from 0 to {last}"
+    if action == KNOCK:
+        what = "knock"
+        why = "the last trick needs a card" if has(row[at.DOGS], seat) else "only a dog may"
+    elif action >= CALL:
+        what = f"name {SUIT_NAMES[action - CALL]} as trumps"
+        why = "trumps are already set"
+    else:
+        what = f"play {NAMES[action]}"
+        held = has(row[at.HAND + seat], action) and row[at.TRUMP] != NO_SUIT
+        why = f"{SUIT_NAMES[row[at.LED]]} were led" if held else "that card is not in the hand"
+    if row[at.TRUMP] == NO_SUIT:
+        why = "trumps have to be named first"
+    return f"{who} cannot {what}: {why}, so it must be {options}"
+
+
+def as_action(action: Any, who: str) -> int:
+    try:
+        if not isinstance(action, bool):
+            return operator.index(action)
+    except TypeError:
+        pass
+    raise IllegalActionError(f"{who} cannot take action {show(action)}: it must be an integer")
+
+
+def as_actions(actions: Any, games: int) -> NDArray[np.int64]:
+    """A checked copy, in the one type that the compiled kernels take."""
+    try:
+        array = np.asarray(actions)
+    except ValueError:
+        raise IllegalActionError(f"actions must have shape ({games},), not be ragged") from None
+    if array.shape != (games,):
+        raise IllegalActionError(f"actions must have shape ({games},), not {array.shape}")
+    if array.dtype.kind not in "iu":
+        raise IllegalActionError(f"actions must be integers, not {array.dtype}: {show(actions)}")
+    return array.astype(np.int64)
+
+
+def checked_actions(given: Any, rows: Rows, who: str = "the opponent") -> NDArray[np.int64]:
+    """An agent's answer for games that are not over. An agent never forfeits."""
+    actions = as_actions(given, len(rows))
+    legal = has(rows[:, at.LEGAL], actions) == 1  # NumPy gives 0 for a shift out of range
+    if not legal.all():
+        game = legal.argmin()
+        raise IllegalActionError(explain(rows[game].tolist(), int(actions[game]), who))
+    return actions
+
+
+def warn_of_forfeit(reason: str) -> None:
+    warnings.warn(
+        f"{reason}. The game is forfeited; use the action mask to avoid this. "
+        "Later forfeits here are flagged but not warned of.",
+        stacklevel=4,
+    )
