@@ -19,8 +19,9 @@ from numpy.typing import NDArray
 
 from .checks import known_names, listed, show
 from .files import StrPath, read_bytes
+from .illegal import checked_actions
 from .rules import Rules
-from .view import View
+from .view import View, rows_of
 
 WEIGHTS_FILE = "policy.safetensors"  # what a training run's folder plays with
 MAX_SOURCE_BYTES = 2**24
@@ -28,7 +29,11 @@ MAX_SOURCE_BYTES = 2**24
 
 @runtime_checkable
 class Agent(Protocol):
-    """Anything with this method. It may also have `prepare(rules)`, which is called before play."""
+    """Anything with `act`.
+
+    It may also have `prepare(rules)`, which is called before play, and `preferences(view, rng)`,
+    which gives scores (games, actions) from 0 to 1 for the replay page.
+    """
 
     def act(self, view: View, rng: np.random.Generator) -> NDArray[np.integer[Any]]:
         """(games,): a legal action for each game of the view, and any integer in finished ones."""
@@ -72,6 +77,15 @@ def ready_agent(agent: StrPath | Agent, rules: Rules) -> Agent:
     return loaded
 
 
+def preferences_of(agent: Agent, view: View, rng: np.random.Generator) -> NDArray[np.float64]:
+    """(actions,), for one game: the agent's own scores, or else how often it makes each move."""
+    if preferences := getattr(agent, "preferences", None):
+        return np.asarray(guarded("the agent failed", preferences, view, rng)[0], float)
+    asked = view[[0] * 100]
+    actions = checked_actions(guarded("the agent failed", agent.act, asked, rng), rows_of(asked))
+    return np.bincount(actions, minlength=view.rules.num_actions) / len(asked)
+
+
 def parse_spec(text: str) -> Spec:
     target, options = text.strip(), {}
     if not _exists(target) and (match := re.fullmatch(r"(.+?):(\s*\w+\s*=.*)", target)):
@@ -102,7 +116,7 @@ def build(spec: Spec) -> Agent:
     if spec.file and spec.file.suffix == ".py":
         factory = _member(_run_file(spec.file), spec.name, str(spec.file))
     elif spec.module:
-        module = _guarded(f"cannot import {spec.module}", importlib.import_module, spec.module)
+        module = guarded(f"cannot import {spec.module}", importlib.import_module, spec.module)
         factory = _member(module, spec.name, spec.module)
     else:
         factory = _registered()[spec.name].load()
@@ -115,7 +129,7 @@ def build(spec: Spec) -> Agent:
     parameters = inspect.signature(factory).parameters
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
         known_names(f"{spec.name} option", options, parameters)
-    return load_agent(_guarded(f"cannot make {spec.name}", lambda: factory(**options)))
+    return load_agent(guarded(f"cannot make {spec.name}", lambda: factory(**options)))
 
 
 def _exists(path: str) -> bool:
@@ -135,7 +149,7 @@ def _parse_options(text: str) -> dict[str, Any]:
     return options
 
 
-def _guarded(failure: str, function: Callable[..., Any], *arguments: Any) -> Any:
+def guarded(failure: str, function: Callable[..., Any], *arguments: Any) -> Any:
     """Run a user's code, and turn whatever it raises into a message."""
     try:
         return function(*arguments)
@@ -165,7 +179,9 @@ def _run_file(path: Path) -> ModuleType:
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(path)
         try:
-            _guarded(f"cannot run {path.name}", lambda: exec(compile(source, path, "exec"), vars(module)))
+            guarded(
+                f"cannot run {path.name}", lambda: exec(compile(source, path, "exec"), vars(module))
+            )
         except ValueError:
             del sys.modules[name]
             raise

@@ -63,7 +63,7 @@ class Batch:
         self._scheme = REWARDS.index(one_of("reward", reward, REWARDS))
         self._forfeits = one_of("illegal_action", illegal_action, POLICIES) == "forfeit"
         self._warned = False
-        seeds = _game_seeds(seed, games)
+        seeds = game_seeds(seed, games)
         self._backend = choose_backend(backend, threads)
         self._rows = blank_rows(self.rules, games)
         self._refused = np.zeros(games, np.bool_)
@@ -154,11 +154,13 @@ class Batch:
             twin._refused = np.zeros(len(rows), np.bool_)
         return twin
 
-    def _screen(self, given: ArrayLike) -> tuple[Ints, Bools | None]:
+    def _screen(self, given: ArrayLike, ignored: Bools | None = None) -> tuple[Ints, Bools | None]:
         """The actions as an array, and which of them forfeit, if any. No game changes here."""
         actions = as_actions(given, len(self))
         refused = np.empty(len(self), np.bool_)
         self._backend.run(kernels.refuse, self._rows, actions, refused)
+        if ignored is not None:
+            refused &= ~ignored
         if not refused.any():
             return actions, None
 
@@ -189,7 +191,7 @@ class Batch:
         return rewards, done
 
 
-def _game_seeds(seed: Any, games: int) -> Ints:
+def game_seeds(seed: Any, games: int) -> Ints:
     if not isinstance(seed, list | tuple | range | np.ndarray) or np.shape(seed) == ():
         family = fresh_seed() if seed is None else valid_seed(seed)
         return np.asarray(family_seed(family, np.arange(games)))

@@ -5,6 +5,8 @@ import json
 import os
 import re
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,15 @@ from .checks import show
 StrPath = str | os.PathLike[str]
 
 MAX_NESTING = 20
+
+
+@contextmanager
+def blamed_on(where: str) -> Iterator[None]:
+    """Say where in a file a fault lies."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{where}: {error}") from None
 
 
 def read_bytes(path: StrPath, limit: int) -> bytes:

@@ -68,13 +68,18 @@ def as_actions(actions: Any, games: int) -> NDArray[np.int64]:
     return array.astype(np.int64)
 
 
-def checked_actions(given: Any, rows: Rows, who: str = "the opponent") -> NDArray[np.int64]:
+def illegal_games(actions: NDArray[np.int64], rows: Rows) -> NDArray[np.intp]:
+    return np.flatnonzero(has(rows[:, at.LEGAL], actions) == 0)  # a shift out of range gives 0
+
+
+def checked_actions(given: Any, rows: Rows) -> NDArray[np.int64]:
     """An agent's answer for games that are not over. An agent never forfeits."""
     actions = as_actions(given, len(rows))
-    legal = has(rows[:, at.LEGAL], actions) == 1  # NumPy gives 0 for a shift out of range
-    if not legal.all():
-        game = legal.argmin()
-        raise IllegalActionError(explain(rows[game].tolist(), int(actions[game]), who))
+    for game in illegal_games(actions, rows):
+        row = rows[game].tolist()
+        raise IllegalActionError(
+            f"an agent made an illegal move: {explain(row, int(actions[game]))}"
+        )
     return actions
 
 

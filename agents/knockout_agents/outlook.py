@@ -49,7 +49,11 @@ def outlook(state: Buffer, game: int, callers: Buffer) -> Outlook:
 
 def chance_to_win(result: Outlook, seat: int) -> Float:
     takers, tied, dogs, for_a_trick, for_the_call, for_a_dog = result
-    return has(takers, seat) * for_a_trick + has(tied, seat) * for_the_call + has(dogs, seat) * for_a_dog
+    return (
+        has(takers, seat) * for_a_trick
+        + has(tied, seat) * for_the_call
+        + has(dogs, seat) * for_a_dog
+    )
 
 
 def survives(result: Outlook, seat: int) -> Float:

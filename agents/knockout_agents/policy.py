@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from knockout_env.agent import WEIGHTS_FILE
 from knockout_env.batch import Batch
 from knockout_env.checks import number, one_of, show
 from knockout_env.core.backends import chunks
@@ -25,16 +26,16 @@ Floats = NDArray[np.float32]
 
 
 class PolicyAgent(BuiltInAgent):
-    """The network in a weights file. It plays its best move, or samples at a `temperature`.
+    """The network in a weights file or a run's folder. It plays at any table size.
 
-    It plays at any table size. Under house rules that it was not trained for it refuses to play,
-    unless `any_rules` is set.
+    It makes its best move, or samples at a `temperature`. It refuses house rules that it was not
+    trained for, unless `any_rules` is set.
     """
 
     def __init__(self, path: StrPath, temperature: float = 0.0, any_rules: bool = False) -> None:
         self._temperature = number("temperature", temperature, 0, 100)
         self._any_rules = one_of("any_rules", any_rules, (False, True))
-        self._path = path
+        self._path = path = Path(path, WEIGHTS_FILE) if Path(path).is_dir() else path
         self._arrays, header = load_arrays(path, "weights")
         self._encoding = header.get("encoding")
         if self._encoding not in tuple(NETWORKS):
@@ -83,6 +84,11 @@ class PolicyAgent(BuiltInAgent):
 def champion(temperature: float = 0.0, any_rules: bool = False) -> PolicyAgent:
     """The self-play policy that ships with the package."""
     return PolicyAgent(Path(__file__).with_name("champion.safetensors"), temperature, any_rules)
+
+
+def move_network(agent: PolicyAgent) -> Arrays | None:
+    """The agent's weights, if self-play can carry on from them."""
+    return agent._arrays if agent._encoding == ENCODING else None
 
 
 def save_weights(

@@ -107,5 +107,8 @@ def strongest_suit(hand: Cards) -> Int:
         total = 0
         for rank in range(RANKS):
             total = total + has(hand, RANKS * suit + rank) * (20 + rank)
-        best, best_sum = select(total > best_sum, suit, best), select(total > best_sum, total, best_sum)
+        best, best_sum = (
+            select(total > best_sum, suit, best),
+            select(total > best_sum, total, best_sum),
+        )
     return best

@@ -23,7 +23,9 @@ def save_arrays(path: Path, kind: str, arrays: Arrays, header: dict[str, Any]) -
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     header = header | {"version": version("knockout-env"), "crc32": _checksum(arrays)}
     metadata = {name: json.dumps(value) for name, value in header.items()}
-    write_atomically(path, safetensors.numpy.save(arrays, metadata | {"format": f"knockout-{kind}/1"}))
+    write_atomically(
+        path, safetensors.numpy.save(arrays, metadata | {"format": f"knockout-{kind}/1"})
+    )
 
 
 def load_arrays(path: StrPath, kind: str) -> tuple[Arrays, dict[str, Any]]:

@@ -38,6 +38,13 @@ def sample_worlds(view: View, worlds: int, rng: np.random.Generator, **options: 
     return batch_of(sampled, view.rules, **{"backend": backend_of(view).name} | options)
 
 
+def is_possible(view: View) -> bool:
+    """Whether any deal fits a view of one game. Only one that a person typed can fail this."""
+    ways = room_for_ways()
+    make_plan(rows_of(view)[0].tolist(), 0, scratch(), ways)
+    return bool(ways[0])
+
+
 def keys_for(view: View, rng: np.random.Generator) -> NDArray[np.int64]:
     return check_rng(rng).integers(2**63, size=len(view))
 
@@ -83,7 +90,9 @@ def make_plan(state: Buffer, game: int, places: Buffer, ways: Buffer) -> Plan:
                     place = clubs + diamonds + hearts + spades
                     ways[used] = 1.0 if place == barred else 0.0
                     for suit in range(SUITS if place < barred else 0):
-                        ways[used] += _ways_with(state, game, unseen, ways, used, places[place], suit)
+                        ways[used] += _ways_with(
+                            state, game, unseen, ways, used, places[place], suit
+                        )
     return unseen, barred, total
 
 

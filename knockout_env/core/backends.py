@@ -85,7 +85,7 @@ Backend: TypeAlias = NumpyBackend | NumbaBackend
 
 
 @cache
-def _loop_for(kernel: Kernel) -> Kernel:
+def _loop_for(kernel: Kernel) -> Any:
     from .compiler import compiled
 
     return compiled(kernel)

@@ -6,7 +6,6 @@ This is the only module that imports Numba, and it is loaded on first need.
 import hashlib
 import logging
 import threading
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import FunctionType
@@ -132,7 +131,7 @@ event.register("numba:compile", _Announcer())
 
 
 @cache
-def compiled(kernel: FunctionType) -> Callable[..., None]:
+def compiled(kernel: Any) -> Any:
     """The kernel as `loop(rows, start, stop, *arguments)`, which releases the GIL."""
     functions = _reachable(kernel, _reachable(chance.deal_one, set()))  # type: ignore[arg-type]
     with _lock:
@@ -147,6 +146,6 @@ def compiled(kernel: FunctionType) -> Callable[..., None]:
     # Numba's cache notices edits to this file alone, so the name stands for the rest.
     loop.__qualname__ = f"{kernel.__name__}_{_fingerprint(functions)}"
     try:
-        return numba.njit(cache=True, nogil=True, **OPTIONS)(loop)  # type: ignore[no-any-return]
+        return numba.njit(cache=True, nogil=True, **OPTIONS)(loop)
     except RuntimeError:  # no folder can be written to, so each process compiles for itself
-        return numba.njit(nogil=True, **OPTIONS)(loop)  # type: ignore[no-any-return]
+        return numba.njit(nogil=True, **OPTIONS)(loop)

@@ -117,9 +117,7 @@ def encode_one(state: list[int], seat: int, legal: int, actions: int) -> dict[st
     }
 
 
-def encode_many(
-    rows: NDArray[np.int64], seat: NDArray[np.int64], out: NDArray[np.int8]
-) -> None:
+def encode_many(rows: NDArray[np.int64], seat: NDArray[np.int64], out: NDArray[np.int8]) -> None:
     """Fill `out` (games, FEATURES) in NumPy: pack all the sets end to end, and unpack them once."""
     state, game = rows.reshape(-1), np.arange(0, rows.size, at.WIDTH)
     columns = rows.T  # as a state whose `game` is 0, it gives whole columns without a gather

@@ -33,7 +33,7 @@ def select(condition: Bool, yes: Any, no: Any) -> Any:
 
 def some(condition: Bool) -> bool:
     """Whether the condition holds in any game."""
-    return condition is True or (condition is not False and np.count_nonzero(condition) > 0)
+    return condition is True or (condition is not False and bool(np.count_nonzero(condition)))
 
 
 def those(values: Any, condition: Bool) -> Any:

@@ -1,0 +1,65 @@
+"""Self-play PPO in TorchRL, through its PettingZoo wrapper. One network plays all four seats."""
+
+import torch
+from scoring import main
+from tensordict.nn import TensorDictModule
+from torchrl.envs import PettingZooWrapper
+from torchrl.modules import MLP, MaskedCategorical, ProbabilisticActor, ValueOperator
+from torchrl.objectives import ClipPPOLoss
+
+import knockout_env as ko
+
+SEEN = ("observation", "observation")
+GAMES_PER_UPDATE = 32
+
+
+def decisions_in(game):
+    """Keep the acting seat's row of each step, with all that this seat is paid from then on."""
+    seats = game["players"].select(SEEN, "action_mask", "action", "action_log_prob")
+    rewards = game["next", "players", "reward"]  # (steps, seats, 1), paid on anyone's turn
+    seats["value_target"] = rewards.flip(0).cumsum(0).flip(0)
+    return seats[game["players", "mask"]]
+
+
+def train(steps, seed):
+    """Returns the policy's network, and the last games that it learned from."""
+    torch.manual_seed(seed)
+    whist = ko.env(num_players=4)
+    group_map = {"players": whist.possible_agents}
+    env = PettingZooWrapper(whist, use_mask=True, group_map=group_map, seed=seed)
+
+    (features,) = whist.observation_space("player_0")["observation"].shape
+    network = MLP(features, 56, num_cells=[128])
+    actor = ProbabilisticActor(
+        TensorDictModule(network, [SEEN], ["logits"]),
+        in_keys={"logits": "logits", "mask": "action_mask"},
+        distribution_class=MaskedCategorical,
+        return_log_prob=True,
+    )
+    critic = ValueOperator(MLP(features, 1, num_cells=[64]), [SEEN])
+    ppo = ClipPPOLoss(actor, critic, normalize_advantage=True)
+    optimizer = torch.optim.Adam(ppo.parameters(), 1e-3)
+
+    def play(step):
+        actor(step["players"])
+        return step
+
+    while steps > 0:
+        with torch.no_grad():
+            games = [env.rollout(1000, play) for _ in range(GAMES_PER_UPDATE)]
+            batch = critic(torch.cat([decisions_in(game) for game in games]))
+        batch["advantage"] = batch["value_target"] - batch["state_value"]
+        steps -= len(batch)
+        for _ in range(3):
+            for chosen in torch.randperm(len(batch)).chunk(4):
+                losses = ppo(batch[chosen])
+                optimizer.zero_grad()
+                (
+                    losses["loss_objective"] + losses["loss_critic"] + losses["loss_entropy"]
+                ).backward()
+                optimizer.step()
+    return network, games
+
+
+if __name__ == "__main__":
+    main(train, steps=80_000)

@@ -1,0 +1,42 @@
+"""knockout play"""
+
+from itertools import count
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from .options import AGENT_HELP, DogsLife, HandSize, Lead, given
+
+
+def play(
+    players: Annotated[
+        int | None, Option(help="The table size, from 2 to 7; 4 by default.")
+    ] = None,
+    against: Annotated[
+        list[str] | None,
+        Option(help=f"Once for all seats, or once for each; heuristic by default. {AGENT_HELP}"),
+    ] = None,
+    seed: Annotated[int | None, Option(help="The same seed gives the same deals.")] = None,
+    save: Annotated[
+        Path | None, Option(help="Where to keep the game; game-N.json by default.")
+    ] = None,
+    resume: Annotated[Path | None, Option(help="Carry on the game in this file.")] = None,
+    pause: Annotated[float, Option(min=0, max=10, help="Seconds after each bot's move.")] = 0.6,
+    hand_size: HandSize = None,
+    lead: Lead = None,
+    dogs_life: DogsLife = None,
+) -> None:
+    """Play against the bots. The game is saved as you go."""
+    from knockout_agents.sitting import Sitting
+    from knockout_env.files import check_writable
+
+    from .table import play_at_terminal
+
+    rules = given(num_players=players, hand_size=hand_size, lead=lead, dogs_life=dogs_life)
+    if resume and (rules or seed is not None):
+        raise ValueError("a resumed game keeps its own rules and seed")
+    sitting = Sitting.resumed(resume, against) if resume else Sitting.new(rules, seed, against)
+    unused = (path for n in count(1) if not (path := Path(f"game-{n}.json")).exists())
+    path = save or resume or next(unused)
+    play_at_terminal(sitting, check_writable(path, overwrite=path == resume), pause)

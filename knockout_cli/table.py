@@ -1,0 +1,124 @@
+"""The conversation with a person at the table."""
+
+import sys
+import time
+from pathlib import Path
+
+from knockout_agents.sitting import SEAT, Sitting
+from knockout_env.cards import SUIT_NAMES, members, parse_move, pretty
+from knockout_env.checks import listed
+from knockout_env.core import layout as at
+from knockout_env.core.sets import KNOCK, NO_SUIT, RANKS, has
+from knockout_env.game import Row
+from knockout_env.render.scene import scene_of
+from knockout_env.render.story import tell_deal
+from knockout_env.render.text import as_text, console
+
+from .output import print_table, say
+
+RULES = """\
+How to play
+  Everyone plays one card, and those cards are a trick. Try to take tricks!
+  If you have a card of the suit that was led, you must play that suit.
+  If you have none, play any card. One suit is trumps, and beats all the others.
+  The highest trump takes the trick, or else the highest card of the suit led.
+  Aces are high. If you take no trick in a round, you are knocked out.
+  The last player left wins.
+Type a card, like QS or 10h (C clubs, D diamonds, H hearts, S spades).
+You can also type hint, help or quit."""
+
+
+def play_at_terminal(sitting: Sitting, path: Path, pause: float) -> None:
+    game = sitting.game
+    say(RULES)
+    say(f"\nYou play against {listed(sitting.names[1:], 'and')}.")
+    try:
+        while not game.over:
+            if not game.moves[-1]:
+                say("\n" + "\n".join(tell_deal(game.row, sitting.names)), "bold")
+            yours = game.row[at.TURN] == SEAT
+            if yours:
+                sitting.save(path)
+            deed, *outcome = sitting.play(_ask(sitting) if yours else None)
+            say(deed)
+            if outcome:
+                say("\n".join(outcome), "bold")
+            if sys.stdout.isatty() and has(game.row[at.ALIVE], SEAT):
+                time.sleep(pause * (2 if outcome else not yours))
+    except (EOFError, KeyboardInterrupt):
+        say()
+    finally:
+        sitting.save(path)
+    follow_up = (
+        f"See it again with: knockout replay {path}"
+        if game.over
+        else f"Carry on with: knockout play --resume {path}"
+    )
+    say(f"\nThe game is saved. {follow_up}")
+
+
+def _ask(sitting: Sitting) -> int:
+    row = sitting.game.row
+    legal = list(members(row[at.LEGAL]))
+    say()
+    console().print(as_text(scene_of(sitting.game, SEAT, sitting.names)))
+    say(_guidance(row))
+    hand = members(row[at.HAND + SEAT])
+    say(
+        "Your hand: " + " ".join(f"[{pretty(c)}]" if c in legal else pretty(c) for c in hand),
+        "bold",
+    )
+    choices = listed(map(pretty, legal)) + " (just press Enter)" * (len(legal) == 1)
+    while True:
+        say(f"Choose {choices}.")
+        typed = input("> ").strip()
+        if typed.lower() in ("quit", "q", "exit"):
+            raise EOFError
+        if typed.lower() in ("hint", "?"):
+            _hint(sitting)
+        elif typed.lower() in ("help", "rules"):
+            say(RULES)
+        elif not typed and len(legal) == 1:
+            return legal[0]
+        elif typed and (action := _understand(typed, row)) is not None:
+            return action
+
+
+def _guidance(row: Row) -> str:
+    if row[at.TRUMP] == NO_SUIT:
+        return "Name the trump suit. The one you hold most of is usually best."
+    if has(row[at.DOGS], SEAT):
+        wait = (
+            "Play it now, or knock to wait." if has(row[at.LEGAL], KNOCK) else "This is the last."
+        )
+        return f"You are a dog: your one card has to take a trick. {wait}"
+    if row[at.LED] == NO_SUIT:
+        return "You start this trick, so you may play any card."
+    suit = SUIT_NAMES[row[at.LED]]
+    if any(card // RANKS == row[at.LED] for card in members(row[at.LEGAL])):
+        return f"{suit.capitalize()} were led, so you must play one of the cards in [brackets]."
+    return f"You have no {suit}, so you may play any card."
+
+
+def _understand(typed: str, row: Row) -> int | None:
+    try:
+        action = parse_move(typed)
+    except ValueError:
+        say("Sorry, I did not understand. Type a card like QS or 10h, or hint, help or quit.")
+        return None
+    if has(row[at.LEGAL], action):
+        return action
+    if row[at.TRUMP] == NO_SUIT:
+        say("First name the trump suit.")
+    elif has(row[at.HAND + SEAT], action):
+        say(f"Not {pretty(action)}: you have {SUIT_NAMES[row[at.LED]]}, so you must play one.")
+    else:
+        say("That is not one of your cards.")
+    return None
+
+
+def _hint(sitting: Sitting) -> None:
+    prospects = sitting.hint()
+    rows = ([pretty(p.action), f"{p.survive:.0%}", f"{p.win:.0%}"] for p in prospects)
+    title = f"I would choose {pretty(prospects[0].action)}."
+    print_table(title, ["Move", "Chance to stay in", "Chance to win"], rows)

@@ -1,0 +1,100 @@
+"""What is to be seen at the table. Every renderer draws from this, so none can show more."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..cards import members
+from ..core import layout as at
+from ..core.ops import count
+from ..core.rules import round_number
+from ..core.sets import CALL, KNOCK, NO_SUIT, byte_of, has
+from ..game import Game, Row, trick_on_table
+
+
+@dataclass(frozen=True)
+class Seat:
+    name: str
+    hand: list[int | None]  # None for a card that is face down
+    tricks: int
+    note: str  # "caller", "dog", "out in round 2", "winner" or nothing
+    out: bool
+    on_turn: bool
+    played: int | None  # its card in the trick on show, or KNOCK
+    winning: bool
+
+
+@dataclass(frozen=True)
+class Scene:
+    round: int
+    trump: int | None
+    turned_up: int | None
+    seats: list[Seat]
+    nearest: int  # the seat that the table is seen from
+    trick_is_over: bool  # an empty table shows the last trick, or its last card would go unseen
+    status: str
+
+
+def default_names(players: int) -> list[str]:
+    return [f"player_{seat}" for seat in range(players)]
+
+
+def finished_trick(row: Row, action: int) -> tuple[dict[int, int], int] | None:
+    """The whole trick and its taker, if this move completes one."""
+    if CALL <= action < KNOCK or count(row[at.WAITING]) > 1:
+        return None
+    taker = row[at.TURN] if has(row[at.BEATERS], action) else row[at.WINNING]
+    return trick_on_table(row) | {row[at.TURN]: action}, taker
+
+
+def scene_of(game: Game, seat: int | None, names: Sequence[str] | None = None) -> Scene:
+    """The table from one seat, or with `seat=None` with every hand open."""
+    row, names = game.row, names or default_names(game.rules.num_players)
+    trick, winning, last = trick_on_table(row), row[at.WINNING], None
+    if not trick and game.forfeited_by is None:
+        latest = list(game.history(-1 if game.moves[-1] else -2))[-1:]
+        if last := latest and finished_trick(*latest[0]):
+            trick, winning = last
+
+    seats = [
+        Seat(
+            name=name,
+            hand=[card if seat in (None, n) else None for card in members(row[at.HAND + n])],
+            tricks=byte_of(row[at.TRICKS], n),
+            note=_note(game, n),
+            out=not has(row[at.ALIVE], n),
+            on_turn=n == row[at.TURN] and not game.over,
+            played=trick.get(n),
+            winning=n == winning,
+        )
+        for n, name in enumerate(names)
+    ]
+    return Scene(
+        round=round_number(row, 0),
+        trump=None if row[at.TRUMP] == NO_SUIT else row[at.TRUMP],
+        turned_up=next(members(row[at.TURNED_UP]), None),
+        seats=seats,
+        nearest=seat or 0,
+        trick_is_over=bool(last),
+        status=_status(game, names),
+    )
+
+
+def _note(game: Game, seat: int) -> str:
+    row = game.row
+    if not has(row[at.ALIVE], seat):
+        out_in = byte_of(row[at.OUT_IN], seat)
+        return f"out in round {out_in}" if out_in else "out"
+    if game.winner == seat:
+        return "winner"
+    return "dog" if has(row[at.DOGS], seat) else "caller" if row[at.CALLER] == seat else ""
+
+
+def _status(game: Game, names: Sequence[str]) -> str:
+    if game.forfeited_by is not None:
+        return f"Forfeited by {names[game.forfeited_by]}"
+    if game.winner is not None:
+        return f"Won by {names[game.winner]}"
+    task = (
+        "name trumps" if game.row[at.TRUMP] == NO_SUIT else "play" if game.row[at.TRICK] else "lead"
+    )
+    return f"{names[game.row[at.TURN]]} to {task}"

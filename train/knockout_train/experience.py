@@ -1,0 +1,153 @@
+"""Playing games with the current policy, and turning them into what PPO learns from.
+
+An episode is one seat's decisions in one round. Its only reward is the seat's chance to win the
+game as the round ends. Forced moves are made without asking the policy.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from knockout_agents.features import features_of
+from knockout_agents.outlook import caller_chances, chance_to_win, outlook
+from knockout_env.agent import Agent
+from knockout_env.batch import choose_backend
+from knockout_env.core import kernels
+from knockout_env.core import layout as at
+from knockout_env.core.backends import Rows, run_per_game
+from knockout_env.core.ops import Buffer, count, lowest
+from knockout_env.core.rules import end_round, move, next_round
+from knockout_env.core.sets import MAX_SEATS
+from knockout_env.illegal import checked_actions
+from knockout_env.rules import blank_rows
+from knockout_env.view import Bools, Ints, view_of
+
+from .hints import hints_for
+from .networks import Critic, Policy
+from .settings import Settings
+
+
+class Experience(NamedTuple):
+    """One row for each decision."""
+
+    situation: Tensor  # (decisions, SITUATION)
+    moves: Tensor  # (decisions, slots, MOVE)
+    legal: Tensor  # (decisions, slots)
+    hints: Tensor  # (decisions, HINTS)
+    slot: Tensor  # (decisions,): the move that was made
+    log_prob: Tensor  # (decisions,)
+    value: Tensor  # (decisions,)
+    advantage: Tensor  # (decisions,)
+
+
+@dataclass
+class Step:
+    """One move at each table that is still playing."""
+
+    games: Ints  # where the policy decided
+    seats: Ints
+    values: NDArray[np.float32]
+    ended: Ints  # where a round then ended
+    payoffs: NDArray[np.float32]  # (len(ended), MAX_SEATS)
+
+
+@torch.no_grad()
+def collect(
+    policy: Policy,
+    critic: Critic,
+    settings: Settings,
+    rng: np.random.Generator,
+    opponent: Agent | None = None,
+) -> Experience:
+    """Play whole games. The policy has every seat, or only seat 0 if there is an opponent."""
+    device, backend = next(policy.parameters()).device, choose_backend("auto")
+    rules = settings.rules(max(settings.players))
+    callers = caller_chances(rules)
+    rows, games = _deal(settings, rng), np.arange(settings.games)
+    decisions, steps = [], []
+
+    while len(rows):
+        view, actions = view_of(rows, rules, backend), np.empty(len(rows), np.int64)
+        ours = np.full(len(rows), True) if opponent is None else view.seat == 0
+        if opponent is not None and not ours.all():
+            actions[~ours] = checked_actions(opponent.act(view[~ours], rng), rows[~ours])
+
+        features = features_of(view[ours])
+        hinted = hints_for(rows[ours], settings.playouts, callers, rng)
+        situation, moves, options, hints = (
+            torch.from_numpy(a).to(device) for a in (*features, hinted)
+        )
+        log_probs, value = policy(situation, moves, options >= 0), critic(situation, hints)
+        slot = (log_probs + torch.from_numpy(rng.gumbel(size=options.shape)).to(log_probs)).argmax(
+            1
+        )
+        log_prob = log_probs.gather(1, slot[:, None])[:, 0]
+        actions[ours] = options.gather(1, slot[:, None])[:, 0].cpu().numpy()
+        decisions.append((situation, moves, options >= 0, hints, slot, log_prob, value))
+
+        ended, payoffs = advance(rows, actions, callers)
+        steps.append(
+            Step(games[ours], view.seat[ours], value.cpu().numpy(), games[ended], payoffs[ended])
+        )
+        playing = rows[:, at.LEGAL] != 0
+        if opponent is not None:
+            playing &= rows[:, at.ALIVE] & 1 == 1
+        rows, games = rows[playing], games[playing]
+
+    advantage = torch.from_numpy(advantages(steps, settings.games, settings.gae_lambda)).to(device)
+    return Experience._make([*map(torch.cat, zip(*decisions, strict=True)), advantage])
+
+
+def advantages(steps: list[Step], games: int, gae_lambda: float) -> NDArray[np.float32]:
+    """(decisions,): generalized advantage estimates, along each seat's own decisions."""
+    next_value, next_advantage = np.zeros((2, games, MAX_SEATS), np.float32)
+    found = []
+    for step in reversed(steps):
+        next_value[step.ended], next_advantage[step.ended] = step.payoffs, 0
+        own = step.games, step.seats
+        advantage = next_value[own] - step.values + gae_lambda * next_advantage[own]
+        next_value[own], next_advantage[own] = step.values, advantage
+        found.append(advantage)
+    return np.concatenate(found[::-1])
+
+
+def _deal(settings: Settings, rng: np.random.Generator) -> Rows:
+    """Small tables get more games, so that every size has about as many decisions."""
+    players = np.array(settings.players)
+    rows = blank_rows(settings.rules(players.max()), settings.games)
+    rows[:, at.NUM_PLAYERS] = rng.choice(players, len(rows), p=1 / players / sum(1 / players))
+    choose_backend("auto").run(kernels.start, rows, rng.integers(2**63, size=len(rows)))
+    return rows
+
+
+def advance(
+    rows: Rows, actions: Ints, callers: NDArray[np.float64]
+) -> tuple[Bools, NDArray[np.float32]]:
+    """Act, and make the forced moves that follow. Returns where a round ended, and its payoffs."""
+    ended, payoffs = np.zeros(len(rows), np.bool_), np.zeros((len(rows), MAX_SEATS), np.float32)
+    run_per_game(_advance, rows, actions, callers, ended, payoffs)
+    return ended, payoffs
+
+
+def _advance(
+    state: Buffer,
+    game: int,
+    i: int,
+    actions: Buffer,
+    callers: Buffer,
+    ended: Buffer,
+    payoffs: Buffer,
+) -> None:
+    move(state, game, actions[i])
+    while count(state[game + at.LEGAL]) == 1:
+        move(state, game, lowest(state[game + at.LEGAL]))
+    if state[game + at.TRICKS_LEFT] == 0:
+        ended[i], result = True, outlook(state, game, callers)
+        for seat in range(MAX_SEATS):
+            payoffs[i, seat] = chance_to_win(result, seat)
+        if end_round(state, game):
+            next_round(state, game)

@@ -1,0 +1,78 @@
+"""The processes that train together under torchrun, or the one that trains alone."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import nn
+
+T = TypeVar("T")
+
+
+@dataclass
+class Team:
+    """Every process must make the same calls, in the same order."""
+
+    rank: int = 0
+    size: int = 1
+    device: torch.device = torch.device("cpu")  # noqa: RUF009 (it is immutable)
+
+    def gather(self, value: T) -> list[T]:
+        """Every process's value, by rank."""
+        values = [value] * self.size
+        if self.size > 1:
+            dist.all_gather_object(values, value)
+        return values
+
+    def lead(self, task: Callable[[], T]) -> T:
+        """The first process does the task and shares the result, so only it needs the folder."""
+        result: Any = None
+        if self.rank == 0:
+            try:
+                result = task()
+            except ValueError as error:
+                result = error
+        if isinstance(result := self.gather(result)[0], ValueError):
+            raise result
+        return result  # type: ignore[no-any-return]
+
+    def average_gradients(self, parameters: list[nn.Parameter]) -> None:
+        if self.size > 1:
+            gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
+            flat = nn.utils.parameters_to_vector(gradients).cpu() / self.size
+            dist.all_reduce(flat)
+            nn.utils.vector_to_parameters(flat.to(self.device), gradients)
+
+    @contextmanager
+    def working_on(self, device: str, threads: int) -> Iterator[None]:
+        if device == "cuda" and self.size > 1:
+            device = f"cuda:{os.environ['LOCAL_RANK']}"
+        try:
+            self.device = torch.device(device)
+            torch.zeros(1, device=self.device).item()
+        except (RuntimeError, AssertionError, ImportError) as error:
+            reason = str(error).splitlines()[0][:120]
+            raise ValueError(f"device {device!r} cannot be used: {reason}") from None
+        threads_before = torch.get_num_threads()
+        torch.set_num_threads(threads)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads_before)
+
+
+@contextmanager
+def join_team() -> Iterator[Team]:
+    """The networks are small, so gradients go by way of the CPU and Gloo on any device."""
+    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
+        yield Team()
+        return
+    dist.init_process_group("gloo")
+    try:
+        yield Team(dist.get_rank(), dist.get_world_size())
+    finally:
+        dist.destroy_process_group()
