@@ -1,0 +1,170 @@
+"""The Gymnasium env, its vector env and the Stable-Baselines3 VecEnv."""
+
+import copy
+import pickle
+from functools import partial
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env, data_equivalence
+from gymnasium.vector import AutoresetMode
+from helpers import HOUSE_RULES, label
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.evaluation import evaluate_policy
+from stable_baselines3.common import env_checker
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecMonitor
+
+import knockout_env as ko
+from knockout_train import WhistVecEnv
+
+ID = "knockout_env:KnockoutWhist-v0"
+
+
+def any_legal(masks, rng):
+    return (masks * rng.random(np.shape(masks))).argmax(axis=-1)
+
+
+def finish(env, seed=0):
+    rng, steps = np.random.default_rng(seed), []
+    while not steps or not steps[-1][2]:
+        steps.append(env.step(any_legal(env.unwrapped.action_masks(), rng)))
+    return steps
+
+
+@pytest.mark.filterwarnings("ignore:.*forfeited")
+@pytest.mark.parametrize("rules", HOUSE_RULES, ids=label)
+def test_the_checkers_pass(rules):
+    check_env(gymnasium.make(ID, opponents="random", **rules).unwrapped)
+    env_checker.check_env(gymnasium.make(ID, **rules))
+
+
+@pytest.mark.parametrize("reward", ["win", "rank", "tricks"])
+def test_an_episode_is_seat_0s_part_of_the_aec_game(reward):
+    env = gymnasium.make(ID, num_players=5, reward=reward, dogs_life=True)
+    for seed in range(15):
+        env.reset(seed=seed)
+        steps = finish(env)
+        record = env.unwrapped.record()
+        aec = ko.env_from_record(record)
+        first_move = -record["rounds"][0]["leader"] % 5
+        returns = ko.record_arrays(record, reward)[3]
+        assert sum(step[1] for step in steps) == pytest.approx(returns[first_move])
+        assert (steps[-1][0] == aec.observe("player_0")["observation"]).all()
+        assert steps[-1][4]["place"] == aec.infos["player_0"]["place"] > 0
+
+
+@pytest.mark.parametrize("mode", list(AutoresetMode))
+def test_the_vector_env_equals_single_envs_step_for_step(mode):
+    options = {"num_players": 3, "dogs_life": True, "reward": "rank"}
+    native = gymnasium.make_vec(ID, 6, autoreset_mode=mode, **options)
+    singles = gymnasium.make_vec(ID, 6, "sync", {"autoreset_mode": mode}, **options)
+    assert isinstance(native, ko.OneSeatVectorEnv)
+    assert native.metadata["autoreset_mode"] == mode
+    assert data_equivalence(native.reset(seed=3), singles.reset(seed=3), exact=True)
+    rng, episodes = np.random.default_rng(0), 0
+    for _ in range(120):
+        actions = any_legal(native.action_masks(), rng)
+        ours, theirs = native.step(actions), singles.step(actions)
+        assert data_equivalence(ours, theirs, exact=True)
+        episodes += ours[2].sum()
+        if mode == AutoresetMode.DISABLED and ours[2].any():
+            seen = [envs.reset(options={"reset_mask": ours[2]})[0] for envs in (native, singles)]
+            assert (seen[0] == seen[1]).all()
+    assert episodes > 12
+
+
+def test_the_sb3_vec_env_equals_single_envs_step_for_step():
+    native, singles = WhistVecEnv(6, seed=3), DummyVecEnv([partial(gymnasium.make, ID)] * 6)
+    singles.seed(3)
+    assert (native.reset() == singles.reset()).all()
+    rng, episodes = np.random.default_rng(0), 0
+    for _ in range(100):
+        masks = native.env_method("action_masks")
+        assert np.array_equal(masks, singles.env_method("action_masks"))
+        actions = any_legal(np.stack(masks), rng)
+        (*ours, our_infos), (*theirs, their_infos) = native.step(actions), singles.step(actions)
+        assert data_equivalence(ours, theirs, exact=True)
+        for table in np.flatnonzero(ours[2]):
+            episodes += 1
+            for key in ("terminal_observation", "place", "TimeLimit.truncated"):
+                assert np.array_equal(our_infos[table][key], their_infos[table][key])
+    assert episodes > 12
+
+
+@pytest.mark.parametrize("kind", ["native", "dummy", "subproc"])
+def test_masks_reach_maskable_ppo_in_training_and_evaluation(kind):
+    makers = [partial(gymnasium.make, ID, illegal_action="raise")] * 2
+    envs = {
+        "native": lambda: WhistVecEnv(2, illegal_action="raise"),
+        "dummy": lambda: DummyVecEnv(makers),
+        "subproc": lambda: SubprocVecEnv(makers, start_method="spawn"),
+    }[kind]()
+    envs = VecMonitor(envs)
+    model = MaskablePPO("MlpPolicy", envs, n_steps=64, n_epochs=1, seed=0).learn(128)
+    returns, _ = evaluate_policy(model, envs, 6, return_episode_rewards=True)
+    envs.close()
+    assert {round(float(value), 2) for value in returns} <= {1, -0.33}
+
+
+class Counting:
+    def __init__(self):
+        self.moves = 0
+
+    def act(self, view, rng):
+        self.moves += len(view)
+        return view.action_mask().argmax(axis=1)
+
+
+def test_new_opponents_wait_for_the_next_episode():
+    old, new = Counting(), Counting()
+    env = gymnasium.make(ID, opponents=old)
+    env.reset(seed=0)
+    env.unwrapped.set_opponents("random")
+    env.unwrapped.set_opponents(new)
+    finish(env)
+    assert (old.moves > 20, new.moves) == (True, 0)
+    old.moves = 0
+    env.reset()
+    finish(env)
+    assert (old.moves, new.moves > 20) == (0, True)
+
+
+def test_each_seat_can_have_its_own_opponent():
+    counted = Counting()
+    env = ko.OneSeatEnv(3, ["greedy", counted], hand_size=1)
+    env.reset(seed=0)
+    finish(env)
+    assert counted.moves == 1
+    with pytest.raises(ValueError, match="or 2 for the other seats"):
+        ko.OneSeatEnv(3, ["greedy"] * 3)
+
+
+def test_an_illegal_action_forfeits_but_an_opponents_is_an_error():
+    env = gymnasium.make(ID)
+    env.reset(seed=0)
+    with pytest.warns(UserWarning, match="forfeited"):
+        _, reward, terminated, truncated, info = env.step(52)
+    assert (reward, terminated, truncated, info["forfeit"]) == (pytest.approx(-1 / 3), True, False, True)
+    assert env.unwrapped.record()["forfeit"] == 0
+
+    cheat = Counting()
+    cheat.act = lambda view, rng: np.full(len(view), 55)
+    env = ko.OneSeatEnv(2, cheat)
+    with pytest.raises(ko.IllegalActionError, match="player_1 cannot name spades"):
+        env.reset(options={"position": {"hands": ["AS", "2C"], "trump": "S", "leader": 1}})
+
+
+@pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, lambda e: pickle.loads(pickle.dumps(e))])
+def test_a_copy_plays_on_identically_against_random_opponents(clone):
+    env = ko.OneSeatEnv(opponents="random")
+    env.reset(seed=1)
+    assert data_equivalence(finish(clone(env)), finish(env), exact=True)
+
+
+def test_the_mask_can_go_in_the_observation():
+    env = ko.MaskInObservation(gymnasium.make(ID), "obs", "mask", np.float32)
+    seen, info = env.reset(seed=0)
+    assert env.observation_space.contains(seen)
+    assert (seen["mask"] == info["action_mask"]).all()
+    assert finish(env)[-1][0]["mask"].all()
