@@ -25,7 +25,11 @@ class Referee:
     def deal(self, dealt):
         self.round, self.size, self.needs_deal = self.round + 1, self.size - 1, False
         self.hands = [list(hand) for hand in dealt["hands"]]
-        self.turned_up, self.caller, self.opener = dealt["turned_up"], dealt["caller"], dealt["leader"]
+        self.turned_up, self.caller, self.opener = (
+            dealt["turned_up"],
+            dealt["caller"],
+            dealt["leader"],
+        )
         cards = [card for hand in self.hands for card in hand]
         assert len({*cards, self.turned_up}) == len(cards) + 1
         for seat, hand in enumerate(self.hands):
@@ -57,7 +61,14 @@ class Referee:
         return self.table[0][1][1] if self.table else None
 
     def best(self, table):
-        return max(table, key=lambda play: (play[1][1] == self.trump, play[1][1] == table[0][1][1], rank(play[1])))
+        return max(
+            table,
+            key=lambda play: (
+                play[1][1] == self.trump,
+                play[1][1] == table[0][1][1],
+                rank(play[1]),
+            ),
+        )
 
     def legal(self):
         hand = self.hands[self.turn]

@@ -45,13 +45,17 @@ def test_each_agent_terminates_once_and_gets_all_its_rewards(players, reward, te
             if not terminated:
                 still_in = 0 == batch.knockout_round[0]
                 assert agent == f"player_{batch.current_player[0]}"
-                assert len(env.agents) == (still_in.sum() if terminate == "on_knockout" else players)
+                assert len(env.agents) == (
+                    still_in.sum() if terminate == "on_knockout" else players
+                )
             env.step(action := random_action(env, rng))
             from_rewards.update(env.rewards)
             from_batch += 0 if terminated else batch.step([action])[0][0]
         assert ends == dict.fromkeys(env.possible_agents, 1)
         for totals in (from_last, from_rewards):
-            assert [totals[agent] for agent in env.possible_agents] == pytest.approx(from_batch, abs=1e-6)
+            assert [totals[agent] for agent in env.possible_agents] == pytest.approx(
+                from_batch, abs=1e-6
+            )
 
 
 def rest_of_the_game(env):
@@ -66,7 +70,9 @@ def rest_of_the_game(env):
 OPTIONS = {"num_players": 6, "terminate": "on_knockout", "reward": "rank", "dogs_life": True}
 
 
-@pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, lambda e: pickle.loads(pickle.dumps(e))])
+@pytest.mark.parametrize(
+    "clone", [copy.copy, copy.deepcopy, lambda e: pickle.loads(pickle.dumps(e))]
+)
 def test_a_copy_from_any_phase_plays_on_identically_and_keeps_its_options(clone):
     for moves in range(0, 130, 3):
         env = random_game(1, moves, **OPTIONS)
@@ -96,7 +102,11 @@ def test_hidden_cards_change_nothing_that_a_player_is_given():
 def test_state_has_every_hand_and_the_seat_on_turn():
     env = start(["AS 2H", "3H 4H"], leader=1)
     hands = env.state()[616:-7].reshape(7, 52)
-    assert [" ".join(map(ko.Move, np.flatnonzero(hand))) for hand in hands[:3]] == ["2H AS", "3H 4H", ""]
+    assert [" ".join(map(ko.Move, np.flatnonzero(hand))) for hand in hands[:3]] == [
+        "2H AS",
+        "3H 4H",
+        "",
+    ]
     assert env.state()[-7:].tolist() == [0, 1, 0, 0, 0, 0, 0]
     assert env.state_space.contains(env.state())
 
@@ -134,7 +144,9 @@ def test_an_illegal_action_is_explained_and_changes_nothing(action, message):
 def test_a_forfeit_ends_the_game_as_that_players_loss_and_warns_once(reward, loss):
     env = ko.env(illegal_action="forfeit", reward=reward)
     with pytest.warns(UserWarning, match="forfeited") as warned:
-        offenders = [(env.reset(seed=seed), env.agent_selection, env.step(52))[1] for seed in (0, 1)]
+        offenders = [
+            (env.reset(seed=seed), env.agent_selection, env.step(52))[1] for seed in (0, 1)
+        ]
     assert len(warned) == 1
     assert all(env.terminations.values())
     assert env.rewards[offenders[1]] == pytest.approx(loss)

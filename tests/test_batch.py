@@ -30,7 +30,9 @@ def test_backends_agree_through_auto_resets(rules):
 
 def test_chunks_and_threads_change_nothing():
     options = [{"backend": "numpy"}, {"backend": "numba"}, {"backend": "numba", "threads": 3}]
-    traces = [trace(ko.Batch(50_001, 2, seed=1, autoreset=True, hand_size=2, **o), 9) for o in options]
+    traces = [
+        trace(ko.Batch(50_001, 2, seed=1, autoreset=True, hand_size=2, **o), 9) for o in options
+    ]
     assert traces[0] == traces[1] == traces[2]
 
 
@@ -96,7 +98,9 @@ def test_the_mask_is_exactly_the_accepted_actions(backend):
             if allowed:
                 batch.copy().step([action])
             else:
-                with pytest.raises(ko.IllegalActionError, match=f"player_{batch.current_player[0]}"):
+                with pytest.raises(
+                    ko.IllegalActionError, match=f"player_{batch.current_player[0]}"
+                ):
                     batch.step([action])
         batch.step(batch.random_actions(rng))
 
@@ -148,7 +152,9 @@ def test_returned_arrays_belong_to_the_caller(backend):
 
 
 @both_backends
-@pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, lambda b: pickle.loads(pickle.dumps(b))])
+@pytest.mark.parametrize(
+    "clone", [copy.copy, copy.deepcopy, lambda b: pickle.loads(pickle.dumps(b))]
+)
 def test_a_copy_plays_on_identically(backend, clone):
     batch = midgame(10, backend=backend, autoreset=True, reward="rank")
     assert trace(clone(batch), 150) == trace(batch, 150)
@@ -165,7 +171,9 @@ def test_a_view_names_what_the_observation_holds():
     for name in ("hand", "turned_up", "trick"):
         assert (field(name, 52)[:, 0] == getattr(view, name)).all()
     for name, width in {"played": 52, "voids": 4, "tricks": 1, "alive": 1, "dogs": 1}.items():
-        assert (field(name, width)[:, :5] == getattr(view, name)[games, seats].reshape(-1, 5, width)).all()
+        assert (
+            field(name, width)[:, :5] == getattr(view, name)[games, seats].reshape(-1, 5, width)
+        ).all()
     for name in ("leader", "winning", "caller"):
         assert (field(name, 7)[:, 0, :5] == (seats == getattr(view, name)[:, None])).all()
     for name in ("trump", "led"):

@@ -145,7 +145,12 @@ def test_an_illegal_action_forfeits_but_an_opponents_is_an_error():
     env.reset(seed=0)
     with pytest.warns(UserWarning, match="forfeited"):
         _, reward, terminated, truncated, info = env.step(52)
-    assert (reward, terminated, truncated, info["forfeit"]) == (pytest.approx(-1 / 3), True, False, True)
+    assert (reward, terminated, truncated, info["forfeit"]) == (
+        pytest.approx(-1 / 3),
+        True,
+        False,
+        True,
+    )
     assert env.unwrapped.record()["forfeit"] == 0
 
     cheat = Counting()
@@ -155,7 +160,9 @@ def test_an_illegal_action_forfeits_but_an_opponents_is_an_error():
         env.reset(options={"position": {"hands": ["AS", "2C"], "trump": "S", "leader": 1}})
 
 
-@pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, lambda e: pickle.loads(pickle.dumps(e))])
+@pytest.mark.parametrize(
+    "clone", [copy.copy, copy.deepcopy, lambda e: pickle.loads(pickle.dumps(e))]
+)
 def test_a_copy_plays_on_identically_against_random_opponents(clone):
     env = ko.OneSeatEnv(opponents="random")
     env.reset(seed=1)

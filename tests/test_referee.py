@@ -22,7 +22,10 @@ def test_everything_agrees_with_the_referee(rules):
 
     while not batches[0].done.all():
         actions = batches[0].random_actions(rng)
-        before = [(b.current_player, b.observe(), b.action_mask(), greedy.act(b.view(), rng)) for b in batches]
+        before = [
+            (b.current_player, b.observe(), b.action_mask(), greedy.act(b.view(), rng))
+            for b in batches
+        ]
         after = [batch.step(actions) for batch in batches]
         for n, (env, referee) in enumerate(zip(envs, referees, strict=True)):
             expected = [0] * rules["num_players"]
@@ -50,7 +53,9 @@ def test_everything_agrees_with_the_referee(rules):
             out_in = [referee.out_in.get(seat, 0) for seat in range(referee.seats)]
             places = [1 + sum((o or 99) > (own or 99) for o in out_in) for own in out_in]
             assert batch.knockout_round[n].tolist() == out_in
-            assert batch.places[n].tolist() == [i["place"] for i in envs[n].infos.values()] == places
+            assert (
+                batch.places[n].tolist() == [i["place"] for i in envs[n].infos.values()] == places
+            )
 
 
 def check_observations(env, referee, rng):
@@ -58,7 +63,9 @@ def check_observations(env, referee, rng):
     assert env.agent_selection == f"player_{referee.turn}"
     for seat in (rng.integers(referee.seats), referee.turn):
         seen = env.observe(f"player_{seat}")
-        fields = {name: seen["observation"][at].tolist() for name, at in ko.OBSERVATION_LAYOUT.items()}
+        fields = {
+            name: seen["observation"][at].tolist() for name, at in ko.OBSERVATION_LAYOUT.items()
+        }
         assert fields == referee.observation(seat)
         allowed = {ACTIONS[action] for action in np.flatnonzero(seen["action_mask"])}
         assert allowed == set(referee.legal() if seat == referee.turn else [])

@@ -25,7 +25,9 @@ def test_a_player_who_cannot_follow_need_not_trump():
     [("9H AD 2H", 0), ("9H AD TH", 2), ("9H 2S TH", 1), ("9H 2S 3S", 2), ("4S AH 3S", 0)],
 )
 def test_the_highest_trump_or_card_of_the_suit_led_takes_the_trick_and_leads(cards, taker):
-    hands = [f"{card} {spare}" for card, spare in zip(cards.split(), ["2C", "3C", "4C"], strict=True)]
+    hands = [
+        f"{card} {spare}" for card, spare in zip(cards.split(), ["2C", "3C", "4C"], strict=True)
+    ]
     assert play(start(hands), cards).agent_selection == f"player_{taker}"
 
 

@@ -1,4 +1,8 @@
-"""A card counter that weighs this trick against the later ones, with no search."""
+"""A card counter that weighs this trick against the later ones, with no search.
+
+The weights were fitted by an evolution strategy to the chance of winning the game, which rewards
+both staying in and earning the call, and then rounded.
+"""
 
 import numpy as np
 
@@ -6,44 +10,20 @@ from knockout_env.core import layout as at
 from knockout_env.core.backends import run_per_game
 from knockout_env.core.ops import Buffer, Cards, Float, count, lowest
 from knockout_env.core.rules import cards_that_beat
-from knockout_env.core.sets import CALL, KNOCK, RANKS, byte_of, has, higher_cards, suit_cards
+from knockout_env.core.sets import (
+    CALL,
+    KNOCK,
+    MAX_SEATS,
+    RANKS,
+    byte_of,
+    has,
+    higher_cards,
+    suit_cards,
+)
 from knockout_env.view import Ints, View, rows_of
 
-from .odds import chance_to_hold_up, chance_to_take, rivals_of, unseen_cards
+from .odds import chance_to_hold_up, chance_to_take, is_void, rivals_of, unseen_cards
 from .simple import BuiltInAgent
-
-P = np.array(
-    [
-        0,
-        -0.6,
-        0.1,
-        1.2,
-        0,
-        0,
-        0.2,
-        0.15,
-        0.8,
-        0,
-        0.6,
-        -1.2,
-        0,
-        -0.55,
-        -0.6,
-        0.5,
-        0,
-        0,
-        0,
-        -0.55,
-        -0.5,
-        0,
-        0,
-        -0.2,
-        0.6,
-        0,
-        0,
-        0.0,
-    ]
-)
 
 
 class HeuristicAgent(BuiltInAgent):
@@ -51,51 +31,67 @@ class HeuristicAgent(BuiltInAgent):
 
     def act(self, view: View, rng: np.random.Generator) -> Ints:
         actions = np.zeros(len(view), np.int64)
-        run_per_game(_choose, rows_of(view), actions, P)
+        run_per_game(_choose, rows_of(view), actions)
         return actions
 
 
-def _choose(state: Buffer, game: int, i: int, actions: Buffer, p: Buffer) -> None:
+def _choose(state: Buffer, game: int, i: int, actions: Buffer) -> None:
     legal, unseen, best = state[game + at.LEGAL], unseen_cards(state, game), -np.inf
     while legal:
         action = lowest(legal)
         legal &= legal - 1
-        if action < CALL:
-            merit = _card_merit(state, game, unseen, action, p)
+        if action == KNOCK:
+            merit = 0.0
+        elif action >= CALL:
+            merit = _call_merit(state, game, action - CALL)
+        elif state[game + at.TRICK]:
+            merit = _follow_merit(state, game, unseen, action)
         else:
-            merit = 0.0 if action == KNOCK else _suit_merit(state, game, action - CALL, p)
+            merit = _lead_merit(state, game, unseen, action)
         if merit > best:
             actions[i], best = action, merit
 
 
-def _suit_merit(state: Buffer, game: int, suit: int, p: Buffer) -> Float:
+def _call_merit(state: Buffer, game: int, suit: int) -> Float:
+    """Length comes first. Against one rival, low trumps do, and high cards win on their own."""
     held = state[game + at.HAND + state[game + at.TURN]] >> RANKS * suit
+    per_rank = -0.01 if count(rivals_of(state, game)) == 1 else 0.01
     merit = 0.0
     for rank in range(RANKS):
-        merit += has(held, rank) * (1 + rank / 24)
+        merit += has(held, rank) * (1 + per_rank * rank)
     return merit
 
 
-def _card_merit(state: Buffer, game: int, unseen: Cards, card: int, p: Buffer) -> Float:
-    me, trump, suit = state[game + at.TURN], state[game + at.TRUMP], card // RANKS
-    hand, rivals = state[game + at.HAND + me], rivals_of(state, game)
-    later = chance_to_hold_up(state, game, unseen, cards_that_beat(card, trump), suit, rivals)
-    height = 1 - count(unseen & higher_cards(card)) / RANKS
-    trickless = byte_of(state[game + at.TRICKS], me) == 0
-    now = chance_to_take(state, game, unseen, card)
+def _lead_merit(state: Buffer, game: int, unseen: Cards, card: int) -> Float:
+    """Draw trumps from strength. Else cash winners late, and lead where others are void."""
+    me, suit, left = state[game + at.TURN], card // RANKS, state[game + at.TRICKS_LEFT]
+    hand, takes = state[game + at.HAND + me], chance_to_take(state, game, unseen, card)
     length = count(hand & suit_cards(suit))
-    left = state[game + at.TRICKS_LEFT]
-    k = 6 * (2 * (state[game + at.TRICK] != 0) + (suit == trump))
-    leading_race = byte_of(state[game + at.TRICKS], me) == state[game + at.MOST_TRICKS]
-    merit = now * (
-        1 + p[24] * trickless + p[25] * leading_race + p[26] * (state[game + at.TRICK] == 0)
-    ) + p[27] * has(state[game + at.BEATERS], card)
-    return (
-        merit
-        + p[k] / count(rivals)
-        + p[k + 1] * later
-        + p[k + 2] * height
-        + p[k + 3] * (length - 1) / 3
-        + p[k + 4] * (length - 1) / left
-        + p[k + 5]
-    )
+    if suit == state[game + at.TRUMP]:
+        control = (2.1 * takes * length + 0.45 * (length - 1) - 1) / left
+        return 0.65 * takes + control + 0.45 * _height(unseen, card) - 0.45
+
+    voids = 0
+    for seat in range(MAX_SEATS):
+        voids += has(rivals_of(state, game), seat) * is_void(state, game, seat, suit)
+    top_of_suit = hand & higher_cards(card) == 0
+    return (1.65 * takes + 0.65 * (length - 1)) / left - 0.35 * takes + 0.5 * (voids + top_of_suit)
+
+
+def _follow_merit(state: Buffer, game: int, unseen: Cards, card: int) -> Float:
+    """A first trick counts nearly double. Spend the card that is least likely to win later."""
+    me, suit, trump = state[game + at.TURN], card // RANKS, state[game + at.TRUMP]
+    need = 1.9 if byte_of(state[game + at.TRICKS], me) == 0 else 1.0
+    gain = need * chance_to_take(state, game, unseen, card) + 0.9 * has(state[game + at.BEATERS], card)
+
+    beaters = cards_that_beat(card, trump)
+    wins_later = chance_to_hold_up(state, game, unseen, beaters, suit, rivals_of(state, game))
+    if suit == trump:
+        return gain - 0.9 * wins_later - 0.7 * _height(unseen, card) - 0.05
+    spares = count(state[game + at.HAND + me] & suit_cards(suit)) - 1
+    return gain - 0.35 * wins_later - 0.4 * _height(unseen, card) + 0.25 * spares
+
+
+def _height(unseen: Cards, card: int) -> Float:
+    """1 for the best card left in its suit, and less for each unseen card above it."""
+    return 1 - count(unseen & higher_cards(card)) / RANKS

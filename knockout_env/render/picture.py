@@ -13,7 +13,8 @@ from .story import counted
 
 SIZE = (1024, 720)  # multiples of 16, as video encoders like
 CENTRE = (512, 376)
-ROOM, RIM, FELT, GOLD, DIM = "#161b22", "#5b3a21", "#1e6b45", "#f5c542", "#9aa7b2"
+ROOM, RIM, FELT = "#161b22", "#5b3a21", "#1e6b45"
+GOLD, DIM, MINT, PINK = "#f5c542", "#9aa7b2", "#a9d3bc", "#f08c8c"
 
 Point = tuple[int, int]
 
@@ -29,7 +30,7 @@ def as_picture(scene: Scene) -> Image.Image:
         _draw_plate(draw, seat, (x, y + 48))
         _draw_played(image, draw, seat, _around(angle, 168, 108))
     if scene.trick_is_over:
-        draw.text(CENTRE, "last trick", "#a9d3bc", font(16), "mm")
+        draw.text(CENTRE, "last trick", MINT, font(16), "mm")
     return image
 
 
@@ -69,7 +70,7 @@ def _draw_heading(image: Image.Image, draw: ImageDraw.ImageDraw, scene: Scene) -
         image.paste(_badge(scene.trump), (SIZE[0] - 56, 10), _badge(scene.trump))
     if scene.turned_up is not None:
         _draw_card(image, scene.turned_up, (SIZE[0] - 92, 128))
-        draw.text((SIZE[0] - 92, 182), "turned up", "#a9d3bc", font(14), "mm")
+        draw.text((SIZE[0] - 92, 182), "turned up", MINT, font(14), "mm")
 
 
 def _draw_card(image: Image.Image, card: int | None, centre: Point) -> None:
@@ -78,35 +79,24 @@ def _draw_card(image: Image.Image, card: int | None, centre: Point) -> None:
 
 
 def _draw_hand(image: Image.Image, seat: Seat, centre: Point) -> None:
-    gaps = max(len(seat.hand) - 1, 1)
-    step = min(12 if None in seat.hand else 24, 144 // gaps)
-    if None not in seat.hand and gaps > 7:  # a long hand lies in two rows, to keep ranks in view
-        half = (len(seat.hand) + 1) // 2
-        rows, step = [seat.hand[:half], seat.hand[half:]], 24
-    else:
-        rows = [seat.hand]
-    for number, cards in enumerate(rows):
-        left, y = (
-            centre[0] - step * (len(cards) - 1) // 2,
-            centre[1] - 42 * (len(rows) - 1 - number),
-        )
+    (x, y), hand = centre, seat.hand
+    rows, step = [hand], 12 if None in hand else 24
+    if None not in hand and len(hand) > 7 and x != CENTRE[0]:  # the sides have no room for more
+        rows = [hand[: len(hand) // 2], hand[len(hand) // 2 :]]
+    for number, cards in enumerate(rows, 1):
+        left, raised = x - step * (len(cards) - 1) // 2, 42 * (len(rows) - number)
         for n, card in enumerate(cards):
-            _draw_card(image, card, (left + n * step, y))
+            _draw_card(image, card, (left + n * step, y - raised))
 
 
 def _draw_plate(draw: ImageDraw.ImageDraw, seat: Seat, centre: Point) -> None:
     x, y = centre
     lit = seat.on_turn or seat.note == "winner"
     draw.rounded_rectangle((x - 72, y - 23, x + 72, y + 23), 9, ROOM, GOLD if lit else None, 2)
-    details = [] if seat.out else [counted(seat.tricks, "trick")]
+    details = [seat.note] if seat.out else [counted(seat.tricks, "trick"), seat.note]
+    colour = PINK if seat.out else GOLD if seat.tricks else DIM
     draw.text((x, y - 9), seat.name, DIM if seat.out else PAPER, font(17), "mm")
-    draw.text(
-        (x, y + 11),
-        ", ".join(filter(None, [*details, seat.note])),
-        "#f08c8c" if seat.out else GOLD if seat.tricks else DIM,
-        font(14),
-        "mm",
-    )
+    draw.text((x, y + 11), ", ".join(filter(None, details)), colour, font(14), "mm")
 
 
 def _draw_played(image: Image.Image, draw: ImageDraw.ImageDraw, seat: Seat, centre: Point) -> None:

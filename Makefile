@@ -1,0 +1,51 @@
+# Each target sets up what it needs, given only Python 3.11+ and make.
+PYTHON ?= python3
+BIN := .venv/bin
+PINS := pyproject.toml constraints.txt
+
+.PHONY: demo test lint test-interop bench notebooks picture
+
+demo: .venv/train.ready  ## Train for a minute, and score the result against the bots
+	@run=runs/demo-$$(date +%Y%m%d-%H%M%S); set -ex; \
+	$(BIN)/knockout train --minutes 1 --out $$run; \
+	$(BIN)/knockout arena $$run random greedy heuristic --games 20000 --out $$run/report.html
+
+test: .venv/dev.ready
+	$(BIN)/pytest -n 2 --dist worksteal
+
+lint: .venv/dev.ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-interop: .venv-interop/ready
+	.venv-interop/bin/pytest --noconftest tests/interop/test_recipes.py
+
+bench: .venv-bench/ready  ## Some sections alone: make bench ONLY="steps search"
+	.venv-bench/bin/python benchmarks/run.py $(ONLY)
+
+notebooks: .venv/dev.ready  ## Run the notebooks in full, and keep their output
+	$(BIN)/jupyter execute --inplace notebooks/*.ipynb
+
+picture: .venv/train.ready
+	$(BIN)/python examples/picture.py docs/table.png
+
+.venv/train.ready: $(PINS)
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -c constraints.txt -e ".[train]"
+	touch $@
+
+.venv/dev.ready: .venv/train.ready
+	$(BIN)/pip install -q -c constraints.txt -e ".[train,cluster,dev]"
+	touch $@
+
+.venv-interop/ready: pyproject.toml examples/requirements.txt
+	$(PYTHON) -m venv .venv-interop
+	.venv-interop/bin/pip install -q -r examples/requirements.txt -e .
+	touch $@
+
+.venv-bench/ready: $(PINS) benchmarks/requirements.txt
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install -q -c constraints.txt -r benchmarks/requirements.txt -e ".[train]"
+	touch $@

@@ -1,0 +1,200 @@
+"""Us beside our peers, on one core and in one run: python benchmarks/run.py [SECTION ...]
+
+Prints Markdown tables. Loops that are compared take turns, and each figure is a median.
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from pathlib import Path
+
+CORES = sorted(os.sched_getaffinity(0))
+os.sched_setaffinity(0, CORES[:1])  # before any library starts its threads
+os.environ["OMP_NUM_THREADS"] = "1"
+
+import loops  # noqa: E402
+import psutil  # noqa: E402
+
+import knockout_env as ko  # noqa: E402
+
+
+def rates(runs, turns=7, seconds=0.5):
+    samples = {name: [] for name in runs}
+    for run in runs.values():
+        run()
+    for _ in range(turns):
+        for name, run in runs.items():
+            done, start = 0, time.perf_counter()
+            while (elapsed := time.perf_counter() - start) < seconds:
+                done += run()
+            samples[name].append(done / elapsed)
+    return {name: statistics.median(values) for name, values in samples.items()}
+
+
+def table(headings, rows):
+    lines = [headings, ["---"] * len(headings), *rows]
+    print("".join(f"\n| {' | '.join(line)} |" for line in lines), flush=True)
+
+
+def compare(unit, runs, **options):
+    """The first loop is the one that the others are measured against."""
+    measured = rates(runs, **options)
+    peer = next(iter(measured.values()))
+    rows = [[name, f"{rate:,.0f}", f"{rate / peer:.2f}"] for name, rate in measured.items()]
+    table(["Loop", f"{unit} a second", "Ratio"], rows)
+
+
+def steps():
+    runs = {
+        "OpenSpiel `oh_hell`": loops.open_spiel(),
+        "RLCard `bridge`": loops.rlcard_bridge(),
+        "Pgx `leduc_holdem`, 4,096 games": loops.pgx_leduc(),
+        "`Batch`, NumPy": loops.batch("numpy"),
+        "`Batch`, Numba": loops.batch("numba"),
+        "`Batch`, Numba, dog's life and dealer's left": loops.batch(
+            "numba", dogs_life=True, lead="dealer_left"
+        ),
+        "The limit: writing the same bytes": loops.bytes_only(),
+    }
+    compare("Actions", runs)
+
+
+def aec():
+    runs = {
+        "PettingZoo `texas_holdem`": loops.aec("classic/texas_holdem-v4"),
+        "`ko.env()`": loops.aec("KnockoutWhist-v0"),
+    }
+    compare("Actions", runs)
+
+
+def search():
+    runs = {"OpenSpiel `ISMCTSBot`": loops.open_spiel_ismcts(), "`ismcts`": loops.ismcts()}
+    compare("Simulations", runs, turns=5)
+
+
+def sizes():
+    rows = []
+    for games in (1, 16, 256, 4096, 65_536, 1_000_000):
+        runs = {name: loops.batch(name, games) for name in ("numpy", "numba")}
+        speeds = rates(runs | {"limit": loops.bytes_only(games)}, turns=3, seconds=0.3)
+        tracemalloc.start()
+        batch = ko.Batch(games)
+        state = tracemalloc.get_traced_memory()[0]
+        tracemalloc.reset_peak()
+        batch.observe()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        rows.append([f"{n:,.0f}" for n in (games, *speeds.values(), state / games, peak / 1000)])
+    table(
+        ["Games", "NumPy", "Numba", "The limit", "State, bytes a game", "kB with observations"],
+        rows,
+    )
+
+
+def memory():
+    rows = []
+    for backend in ("numpy", "numba"):
+        run, resident = loops.batch(backend), []
+        for actions in (10**6, 10**7):
+            for _ in range(actions // 4096):
+                run()
+            resident.append(f"{psutil.Process().memory_info().rss / 1e6:.1f}")
+        rows.append([backend, *resident])
+    table(["Backend", "Process MB", "After ten million more actions"], rows)
+
+
+def threads():
+    os.sched_setaffinity(0, CORES[:2])
+    for games in (65_536, 1_000_000):
+        compare(
+            "Actions",
+            {
+                f"{games:,} games, `threads={n}`": loops.batch("numba", games, threads=n)
+                for n in (1, 2)
+            },
+            turns=5,
+        )
+    os.sched_setaffinity(0, CORES[:1])
+
+
+def training(minutes=1):
+    """Both learn four-player tables. MaskablePPO has `greedy` itself to practise on."""
+    from knockout_train import WhistVecEnv, train
+
+    in_env = 0.0
+
+    def timed(method):
+        def call(*arguments, **options):
+            nonlocal in_env
+            start = time.perf_counter()
+            result = method(*arguments, **options)
+            in_env += time.perf_counter() - start
+            return result
+
+        return call
+
+    WhistVecEnv.step, WhistVecEnv.env_method = (
+        timed(WhistVecEnv.step),
+        timed(WhistVecEnv.env_method),
+    )
+    rows = []
+    for algo, against in (("selfplay", ""), ("maskable-ppo", "greedy")):
+        reports, options = [], {"algo": algo, "against": against, "players": 4, "report_seconds": 3}
+        with tempfile.TemporaryDirectory() as folder:
+            train(Path(folder, "warm-up"), steps=1, **options)
+            in_env = 0.0
+            last = train(Path(folder, "run"), minutes=minutes, progress=reports.append, **options)
+        level = next(
+            (f"{r['seconds']:.0f} s" for r in reports if r["win_rate"] >= 0.25), "not reached"
+        )
+        share = f"{in_env / last['seconds']:.1%}" if in_env else ""
+        rows.append(
+            [
+                algo,
+                f"{last['steps'] / last['seconds']:,.0f}",
+                level,
+                f"{last['win_rate']:.1%}",
+                share,
+            ]
+        )
+    table(
+        [
+            "Trainer",
+            "Steps a second",
+            "As good as `greedy`",
+            f"Wins after {minutes} min",
+            "Time in the VecEnv",
+        ],
+        rows,
+    )
+
+
+def commands():
+    def measure(*arguments):
+        start = time.perf_counter()
+        process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
+        peak = 0
+        while process.poll() is None:
+            peak = max(peak, psutil.Process(process.pid).memory_info().rss)
+            time.sleep(0.01)
+        return time.perf_counter() - start, peak
+
+    rows = []
+    for command in ("--help", "eval greedy --games 100000", "eval greedy --games 1000000"):
+        seconds, peak = min(measure("-m", "knockout_cli", *command.split()) for _ in range(2))
+        rows.append([f"`knockout {command}`", f"{seconds:.2f}", f"{peak / 1e6:.0f}"])
+    table(["Command", "Seconds", "Peak MB"], rows)
+
+
+SECTIONS = {f.__name__: f for f in (steps, aec, search, sizes, memory, threads, training, commands)}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(SECTIONS):
+        sys.exit(f"unknown section {min(unknown)}; choose from {', '.join(SECTIONS)}")
+    for name in sys.argv[1:] or SECTIONS:
+        print(f"\n## {name}")
+        SECTIONS[name]()

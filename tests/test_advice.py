@@ -1,0 +1,96 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import SAMPLES, TABLES, knockout, random_game
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+import knockout_env as ko
+from knockout_agents.advice import advise
+from knockout_env.notes import read_notes, view_from_notes
+
+CLEAN = "players: 3\ntrumps: H\nhand: QS TH 4D\nplayed: AC 7C 2H KD 9D\n"
+
+
+@given(st.sampled_from(TABLES), st.integers(0, 1000), st.integers(0, 90))
+def test_notes_of_a_real_game_give_that_players_view(rules, seed, moves):
+    env = random_game(seed, moves, **rules)
+    view, dealt = env.view(), env.record()["rounds"][-1]
+    assume(not view.done[0] and (dealt["trump"] or rules["lead"] == "caller"))
+    seats = [
+        s % rules["num_players"]
+        for s in range(dealt["leader"], dealt["leader"] + rules["num_players"])
+    ]
+    seats = [seat for seat in seats if dealt["hands"][seat]]
+    notes = {
+        "players": len(seats),
+        "hand": " ".join(map(ko.Move, np.flatnonzero(view.hand))),
+        "trumps": dealt["trump"] or "",
+        "turned up": dealt["turned_up"] or "",
+        "played": " ".join(dealt["plays"]),
+        "lead": rules["lead"],
+    }
+    if dealt.get("dogs"):
+        notes |= {
+            "dogs": " ".join(str(seats.index(dog)) for dog in dealt["dogs"]),
+            "hand size": view.hand_size[0],
+        }
+    typed = view_from_notes("\n".join(f"{key}: {value}" for key, value in notes.items()))
+    assert seats[typed.seat[0]] == view.seat[0]
+    assert (np.flatnonzero(typed.action_mask()) == np.flatnonzero(view.action_mask())).all()
+    for name in ("played", "voids", "tricks"):
+        assert (getattr(typed, name)[0] == getattr(view, name)[0, seats]).all()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# my game\n\nPlayers = 3\nTrump = Hearts\nHand = q♠, 10h,  4♦\nPlayed = ac 7c 2h\n  kd 9d\n\n",
+        'players = 3\ntrump = "♥"\nhand = ["QS", "TH", "4D"]\nplayed = [\n"AC", "7C", "2H",\n"KD", "9D"]',
+        "trick: KD 9D\nhand: Q ♠ 10 ♥ 4 ♦\nplayed: AC 7C 2H\ntrumps: h\nplayers: 3",
+        '{"players": 3, "trump": "H", "hand": ["QS", "TH", "4D"], "played": "AC 7C 2H KD 9D"}',
+        (SAMPLES / "position-1.txt").read_text(encoding="utf-8"),
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_everyday_variations_read_the_same(text, encoding):
+    Path("position.txt").write_text(text, encoding=encoding, newline="\r\n")
+    assert (read_notes("position.txt").observe() == view_from_notes(CLEAN).observe()).all()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("players: 3\n", "", "needs a line 'players"),
+        ("players: 3", "players: many", "whole number"),
+        ("trumps", "trumph", "line 2: unknown key 'trumph' .did you mean 'trumps'"),
+        ("trumps: H\n", "", "give 'trumps"),
+        ("QS", "AC", "AC is repeated"),
+        ("QS", "ZZ", "hand: 'ZZ' is not a card"),
+        ("KD", "KC", "move 4: KC comes from a player who had failed to follow clubs"),
+        ("KD 9D", "knock", "only a dog"),
+        ("KD 9D", "\nhand: 2C", "given twice"),
+        ("QS TH 4D\nplayed: AC 7C 2H KD 9D", "2C 3S\nplayed: AC 7C 2H", "you hold clubs"),
+        ("trumps: H", "trumps: H\nturned up: 2S", "its suit must be trumps"),
+        ("trumps: H", "trumps: H\nformat: knockout-position/2", "newer"),
+    ],
+)
+def test_an_impossible_position_is_explained(old, new, cause):
+    with pytest.raises(ValueError, match=cause):
+        view_from_notes(CLEAN.replace(old, new))
+
+
+def test_a_position_that_no_deal_fits_is_refused():
+    played = "AC 2S 3S 4S 5S 6S 7S AD 8S 9S TS JS QS KS"  # six players hold nothing but two suits
+    view = view_from_notes(f"players: 7\ntrumps: C\nhand: 2H 3H 4H 5H 6H\nplayed: {played}")
+    with pytest.raises(ValueError, match="no deal fits"):
+        advise(view, 10, np.random.default_rng(0))
+
+
+def test_advise_gives_each_legal_move_its_chances():
+    Path("position.txt").write_text("players: 2\nhand: 2S")
+    moves = json.loads(knockout("advise", "position.txt", "--json").stdout)["moves"]
+    assert (moves[0]["move"], len(moves)) == ("S", 4)
+    assert moves[0]["win"] == moves[0]["survive"] == pytest.approx(39 / 51, abs=0.01)

@@ -1,0 +1,251 @@
+import csv
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import SAMPLES, knockout
+
+import knockout_env as ko
+from knockout_agents import Bot, BotError, arena, evaluate, load_results, save_results
+from knockout_agents.scoring import statistics
+
+BOTS = """
+import os, time
+from knockout_agents import Bot
+
+class Moody(Bot):
+    moves = 0
+    def choose(self, turn):
+        self.moves += 1
+        print("chatter")
+        return turn.legal[(self.moves + turn.rng.integers(2)) % len(turn.legal)]
+
+class Crash(Bot):
+    def choose(self, turn):
+        os._exit(1)
+"""
+
+
+def untimed(results):
+    return {key: value for key, value in results.items() if key != "ms_per_move"}
+
+
+def test_identical_players_win_exactly_their_share_of_duplicate_deals():
+    result = evaluate("greedy", num_players=7, games=1000)
+    assert (result["win_rate"], result["games"]) == (1 / 7, 1001)
+    assert result["ci95"][0] < 1 / 7 < result["ci95"][1]
+
+
+def test_the_counts_are_those_of_the_recorded_games():
+    result = evaluate("heuristic", "random", num_players=3, games=600, records="games.jsonl")
+    assert untimed(result) == untimed(evaluate("heuristic", "random", num_players=3, games=600))
+    records = ko.load_records("games.jsonl")
+    seats = [record["players"].index("heuristic") for record in records]
+    places = [
+        ko.env_from_record(r).infos[f"player_{s}"]["place"]
+        for r, s in zip(records, seats, strict=True)
+    ]
+    assert seats == [0, 1, 2] * 200
+    assert len({record["seed"] for record in records}) == 200
+    assert result["places"] == pytest.approx(np.bincount(places)[1:] / 600)
+    assert (
+        result["win_rate"]
+        == places.count(1) / 600
+        == pytest.approx(1 - sum(result["knockout_rounds"]))
+    )
+
+
+@pytest.mark.parametrize(
+    ("agent", "against", "truth"), [("random", "random", 1 / 4), ("greedy", "random", 0.641)]
+)
+def test_intervals_cover_a_known_win_rate_95_times_in_100(agent, against, truth):
+    intervals = [evaluate(agent, against, games=200, seed=seed)["ci95"] for seed in range(400)]
+    assert 0.925 <= np.mean([low <= truth <= high for low, high in intervals]) <= 0.975
+
+
+def test_intervals_count_deals_not_games():
+    all_or_nothing = statistics.win_rate(np.array([300, 0, 0, 0, 100]))
+    assert np.ptp(all_or_nothing["ci95"]) / 2 == pytest.approx(
+        1.96 * (0.25 * 0.75 / 400) ** 0.5, rel=0.02
+    )
+
+
+def test_an_arena_ranks_and_says_who_really_beats_whom():
+    results = arena(
+        {"low": "random", "high": "greedy", "same": "greedy"}, games=3000, num_players=5
+    )
+    assert results["ranking"][-1]["agent"] == "low"
+    assert [c["better"] for c in results["comparisons"]] == ["high", "same", None]
+    match = next(m for m in results["matches"] if (m["agent"], m["against"]) == ("low", "high"))
+    assert match["ci95"] == evaluate("random", games=3000, num_players=5)["ci95"]
+    best, second, worst = (entry["ci95"] for entry in results["ranking"])
+    assert worst[1] < best[0] < second[1]
+
+
+def test_ratings_recover_known_strengths():
+    strengths = np.array([1.0, 2.0, 4.0])
+    beat = np.tile(1000 * strengths[:, None] * (1 - np.eye(3)), (5, 1, 1))
+    assert np.diff(statistics.ratings(beat)[0]) == pytest.approx(400 * np.log10(2), abs=0.1)
+
+
+def test_an_unsettled_comparison_says_how_many_more_games_would_do():
+    deals = np.array([[0, 0, 48], [0, 100, 0], [52, 0, 0]])
+    unsettled = statistics.comparison(deals, "a", "b")
+    assert unsettled["better"] is None
+    scale = 1 + unsettled["more_games"] // 400
+    assert statistics.comparison(deals * scale, "a", "b")["better"] == "a"
+    assert statistics.comparison(deals * (scale // 4), "a", "b")["better"] is None
+
+
+def test_one_seed_gives_one_result_on_any_workers():
+    Path("bots.py").write_text(BOTS)
+    command = [
+        "arena",
+        "bots.py:Moody",
+        "montecarlo:worlds=3",
+        "champion",
+        "--games",
+        700,
+        "--json",
+    ]
+    alone, shared = (json.loads(knockout(*command, "--workers", n).stdout) for n in (1, 2))
+    assert untimed(alone) == untimed(shared)
+
+
+def test_a_dask_cluster_gives_the_same_result_even_if_a_worker_is_killed(tmp_path):
+    from distributed import Client, LocalCluster
+
+    Path("bots.py").write_text(BOTS)
+    options = {"games": 6000, "seed": 1, "num_players": 2}
+    expected = evaluate("bots.py:Moody", "random", **options)
+    listening = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+    }
+    with LocalCluster(n_workers=0, **listening) as cluster, Client(cluster) as client:
+        command = [sys.executable, "-m", "dask", "worker", cluster.scheduler_address, "--no-nanny"]
+        command += [
+            "--host=127.0.0.1",
+            "--no-dashboard",
+            "--dashboard-address=127.0.0.1:0",
+            "--nthreads=1",
+        ]
+        workers = [
+            subprocess.Popen(command, cwd=tmp_path.parent, stdout=subprocess.DEVNULL)
+            for _ in range(2)
+        ]
+
+        def sabotage(played, planned):
+            Path("bots.py").unlink(missing_ok=True)  # the workers must have been sent it
+            if played > planned / 4:
+                workers[0].kill()
+
+        try:
+            client.wait_for_workers(2, timeout=120)
+            result = evaluate(
+                "bots.py:Moody",
+                "random",
+                cluster=cluster.scheduler_address,
+                progress=sabotage,
+                **options,
+            )
+            assert [worker.poll() for worker in workers] == [-signal.SIGKILL, None]
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+    assert untimed(result) == untimed(expected)
+
+
+def is_the_trap(hand):
+    return {"AS", "KS"} <= set(hand)
+
+
+class Faulty(Bot):
+    def __init__(self, fault):
+        self.fault = fault
+
+    def choose(self, turn):
+        return self.fault() if is_the_trap(turn.hand) else turn.legal[0]
+
+
+class Batched:
+    def __init__(self, fault):
+        self.bot = Faulty(fault)
+
+    def act(self, view, rng):
+        return self.bot.act(view, rng)
+
+
+def spin():
+    while True:
+        time.sleep(0.01)
+
+
+@pytest.mark.parametrize("kind", [Faulty, Batched])
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        (lambda: 1 / 0, r"raised ZeroDivisionError: division by zero \(test_arena.py, line"),
+        (sys.exit, "raised SystemExit"),
+        (lambda: "knock", "made an illegal move"),
+        (lambda: None, "returned None, which is not a move"),
+        (spin, "took longer than the time limit of 1 s"),
+    ],
+)
+def test_a_faulty_bot_is_named_with_the_position_that_reproduces_it(kind, fault, cause):
+    with pytest.raises(BotError, match=f"{kind.__name__} .*{cause}") as caught:
+        evaluate(kind(fault), games=200, time_limit=1)
+    error = caught.value
+    assert is_the_trap(map(ko.Move, np.flatnonzero(ko.env_from_record(error.record).view().hand)))
+    assert f"env.reset(seed={error.record['seed']})" in str(error)
+    assert error.results["partial"]
+    assert error.results["failure"]["agent"] == error.agent == kind.__name__
+
+
+def test_a_bot_that_kills_its_worker_is_named():
+    Path("bots.py").write_text(BOTS)
+    with pytest.raises(ChildProcessError, match=r"bots\.py:Crash"):
+        evaluate("bots.py:Crash", workers=2)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_ctrl_c_keeps_the_finished_shards(workers):
+    def press(played, planned):
+        if played > 2000:
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt) as caught:
+        arena(["random", "greedy"], games=10**8, workers=workers, progress=press)
+    results = caught.value.results
+    assert results["partial"]
+    assert 2000 < results["games_played"] < 4000
+    save_results("partial.html", results)
+    assert "Partial" in Path("partial.html").read_text()
+
+
+def test_names_stay_text_in_pages_and_spreadsheets():
+    names = ["<script>alert(1)</script>", '=HYPERLINK("x")', "-1+1", "\t@cmd", "007", "Zoë, 李"]
+    results = arena(dict.fromkeys(names, "random"), games=40)
+    for ending in ("json", "csv", "html"):
+        save_results(f"out.{ending}", results)
+    assert load_results("out.json") == results
+    assert "<script>" not in Path("out.html").read_text()
+    with Path("out.csv").open(encoding="utf-8-sig", newline="") as file:
+        cells = {row["agent"] for row in csv.DictReader(file)}
+    assert cells == {f"'{name}" for name in names[:-1]} | {names[-1]}
+    with pytest.raises(ValueError, match="already exists"):
+        save_results("out.json", results)
+
+
+def test_results_of_format_1_still_open():
+    results = load_results(SAMPLES / "results-1.json")
+    assert [entry["agent"] for entry in results["ranking"]] == ["greedy", "random"]
+    save_results("again.html", results)
+    assert "greedy beats random" in Path("again.html").read_text()

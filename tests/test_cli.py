@@ -1,0 +1,94 @@
+import json
+from pathlib import Path
+
+import pytest
+from helpers import SAMPLES, knockout, python
+
+import knockout_env as ko
+
+# Sooner or later one of these is legal, and the rest show that a mistake only asks again.
+EVERYTHING = "\n".join(["zz", "hint", *map(ko.Move, range(57))]) + "\n"
+
+
+def test_help_loads_none_of_the_heavy_libraries():
+    result = python("-X", "importtime", "-m", "knockout_cli", "--help")
+    loaded = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert "arena" in result.stdout
+    assert "typer" in loaded
+    assert not loaded & {"numpy", "numba", "torch", "gymnasium"}
+
+
+def test_eval_prints_one_json_object_and_saves_what_is_asked():
+    files = ["--out", "r.csv", "--out", "r.html", "--records", "games.jsonl"]
+    result = knockout(
+        "eval", "greedy", "--against", "random", "--games", 200, "--dogs-life", "--json", *files
+    )
+    printed = json.loads(result.stdout)
+    assert printed["ci95"][0] < printed["win_rate"] < printed["ci95"][1]
+    assert (printed["games"], printed["rules"]["dogs_life"]) == (200, True)
+    assert f"{printed['win_rate']:.1%}" in Path("r.html").read_text()
+    assert "game 7 of 200" in knockout("replay", "games.jsonl", "--game", 7).stdout
+    assert "already exists" in knockout("eval", "greedy", *files).stderr
+
+
+def test_arena_prints_tables_and_a_verdict():
+    printed = knockout("arena", "random", "greedy", "--games", 400, "--players", 3).stdout
+    assert "Ranking at mixed tables" in printed
+    assert "greedy beats random by" in printed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("eval gredy", "did you mean 'greedy'"),
+        ("eval greedy --players 9", "from 2 to 7"),
+        ("eval greedy --hand-size 13", "the largest is 12"),
+        ("eval greedy --seed -1", "seed must be"),
+        ("eval greedy --out r.xlsx", "'.csv'"),
+        ("eval champion --dogs-life", "trained for dogs_life=False"),
+        ("eval greedy --games 1000000 --records r.jsonl", "at most 50,000"),
+        ("arena greedy", "2 to 32 agents"),
+        ("replay none.json", "cannot read none.json"),
+        ("advise .", "cannot read"),
+        ("play --against greedy --against random", "3 for the other seats"),
+        ("train --minutes -1", "minutes must be"),
+        ("train --resume", "needs --out"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_no_traceback(arguments, cause):
+    result = knockout(*arguments.split())
+    assert (result.returncode, result.stdout) == (1, "")
+    assert cause in result.stderr
+    assert "Traceback" not in result.stderr
+    assert not list(Path().iterdir())
+
+
+def test_training_without_the_extra_says_what_to_install():
+    script = "import sys, knockout_cli; sys.modules['torch'] = None; knockout_cli.main()"
+    assert 'pip install ".[train]"' in python("-c", script, "train").stderr
+
+
+def test_replay_tells_the_game():
+    printed = knockout("replay", SAMPLES / "record-1.json").stdout
+    assert printed.count("takes the trick") == 7 + 6 + 5
+    assert printed.endswith("took every trick and wins the game!\n")
+
+
+@pytest.mark.parametrize("options", [["--players", 2], ["--players", 7, "--dogs-life"]])
+def test_a_game_that_is_quit_and_resumed_goes_as_an_unbroken_one(options):
+    options = ["--seed", 3, "--against", "random", *options]
+    whole = knockout("play", *options, "--save", "whole.json", input=EVERYTHING * 60).stdout
+    for words in ("did not understand", "I would choose", "not one of your cards", "the game!"):
+        assert words in whole
+
+    assert "--resume game-1.json" in knockout("play", *options, input=EVERYTHING + "quit\n").stdout
+    assert ko.load_records("game-1.json")[0]["winner"] is None
+    knockout("play", "--resume", "game-1.json", input=EVERYTHING * 60)
+    assert ko.load_records("game-1.json") == ko.load_records("whole.json")
+
+
+def test_a_saved_game_cannot_make_us_run_code():
+    Path("trap.py").write_text("open('sprung', 'w')")
+    ko.save_records("game.json", ko.env().record() | {"opponents": ["trap.py:Bot"]})
+    assert "may not run code" in knockout("play", "--resume", "game.json", input="").stderr
+    assert not Path("sprung").exists()
