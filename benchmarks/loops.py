@@ -42,8 +42,8 @@ def bytes_only(games=4096):
     return run
 
 
-def aec(name):
-    env = pettingzoo.make("aec", name)
+def aec(name, **options):
+    env = pettingzoo.make("aec", name, **options)
     env.reset(seed=0)
 
     def run():

@@ -67,6 +67,7 @@ def aec():
     runs = {
         "PettingZoo `texas_holdem`": loops.aec("classic/texas_holdem-v4"),
         "`ko.env()`": loops.aec("KnockoutWhist-v0"),
+        '`ko.env(backend="numpy")`': loops.aec("KnockoutWhist-v0", backend="numpy"),
     }
     compare("Actions", runs)
 

@@ -8,11 +8,11 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from pettingzoo import AECEnv
 
-from .batch import fresh_seed
+from .batch import choose_backend, fresh_seed
 from .checks import one_of, valid_seed, whole_number
 from .core import layout as at
 from .core.chance import next_seed
-from .core.encoding import encode_one, unpack
+from .core.encoding import FEATURES, unpack
 from .core.rewards import PER_TRICK, REWARDS, final_pay, pay_of
 from .core.sets import DECK, MAX_SEATS, byte_of, has
 from .game import Game, place_of
@@ -25,6 +25,8 @@ from .spaces import Actions, mask_box, observation_box
 from .view import View
 
 Observation = dict[str, NDArray[Any]]
+
+PLAIN_INTEGERS = (np.int64, int)
 
 
 class WhistEnv(AECEnv):  # type: ignore[misc]
@@ -47,6 +49,7 @@ class WhistEnv(AECEnv):  # type: ignore[misc]
         reward: str = "win",
         terminate: str = "on_game_end",
         illegal_action: str = "raise",
+        backend: str = "auto",
         render_mode: str | None = None,
         render_seat: int | None = None,
         **house_rules: Any,
@@ -70,7 +73,8 @@ class WhistEnv(AECEnv):  # type: ignore[misc]
         self.observation_spaces = dict.fromkeys(self.possible_agents, seen)
         self.action_spaces = {agent: Actions(self._actions) for agent in self.possible_agents}
         self.state_space = observation_box(extra_bits=MAX_SEATS * DECK + MAX_SEATS)
-        self._begin(Game.dealt(rules, fresh_seed()))
+        self._compiled = choose_backend(backend).name == "numba"
+        self._begin(Game.dealt(rules, fresh_seed(), compiled=self._compiled))
 
     def observation_space(self, agent: str) -> spaces.Dict:
         return self.observation_spaces[agent]
@@ -81,16 +85,18 @@ class WhistEnv(AECEnv):  # type: ignore[misc]
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Without a seed, deal the game that follows the last one, as `Batch` does."""
         seed = next_seed(self._game.row[at.SEED]) if seed is None else valid_seed(seed)
-        self._begin(game_at(position_in(options), self.rules, seed))
+        self._begin(game_at(position_in(options), self.rules, seed, self._compiled))
         if self.render_mode == "human":
             self.render()
 
     def observe(self, agent: str) -> Observation:
-        try:
-            row, seat = self._game.row, self._seats[agent]
-        except KeyError:
-            raise ValueError(f"unknown agent {agent!r}; they are {self.possible_agents}") from None
-        return encode_one(row, seat, row[at.LEGAL] if row[at.TURN] == seat else 0, self._actions)
+        if agent not in self._seats:
+            raise ValueError(f"unknown agent {agent!r}; they are {self.possible_agents}")
+        seen = self._game.observe(self._seats[agent])
+        return {
+            "observation": seen[:FEATURES].astype(np.float32),
+            "action_mask": seen[FEATURES : FEATURES + self._actions],
+        }
 
     def step(self, action: Any) -> None:
         agent, game = self.agent_selection, self._game
@@ -99,8 +105,7 @@ class WhistEnv(AECEnv):  # type: ignore[misc]
         if self.terminations[agent] or self.truncations[agent]:
             self._retire(action)
             return
-        if type(action) is not int:
-            action = as_action(action, agent)
+        action = int(action) if type(action) in PLAIN_INTEGERS else as_action(action, agent)
 
         row = game.row
         were_in, taken = row[at.ALIVE], 0
@@ -215,5 +220,6 @@ def env_from_record(record: Record, move: int | None = None, **options: Any) -> 
     if clash := options.keys() & vars(game.rules).keys():
         raise ValueError(f"the record sets the rules, so {min(clash)} cannot be given")
     resumed = WhistEnv(**vars(game.rules), **options)
+    game.compiled = resumed._compiled
     resumed._begin(game)
     return resumed

@@ -209,8 +209,8 @@ def check_rng(rng: Any) -> np.random.Generator:
 
 
 def random_actions(backend: Backend, rows: Rows, rng: np.random.Generator) -> Ints:
-    actions = np.empty(len(rows), np.int64)
-    backend.run(kernels.pick, rows, check_rng(rng).integers(2**32, size=len(rows)), actions)
+    dice, actions = check_rng(rng).random(len(rows)), np.empty(len(rows), np.int64)
+    backend.run(kernels.pick, rows, dice, actions)
     return actions
 
 

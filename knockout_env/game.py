@@ -1,38 +1,60 @@
-"""One game in plain Python, which remembers how it went."""
+"""One game, which remembers how it went."""
 
-from collections.abc import Iterable, Iterator
-from typing import Self
+from array import array
+from collections.abc import Callable, Iterable, Iterator, MutableSequence
+from functools import cache
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .core import layout as at
+from .core.encoding import FEATURES, encode_one, encode_with_mask
 from .core.ops import count
-from .core.rules import end_round, forfeit, move, next_round, start_game
+from .core.rules import forfeit, move, play_on, start_game
 from .core.sets import KNOCK, byte_of, has
 from .rules import Rules, blank_row
 from .view import View, view_of
 
-Row = list[int]
+Row = MutableSequence[int]
+
+
+class Engine(NamedTuple):
+    start: Callable[..., None]
+    play: Callable[..., int]
+    encode: Callable[..., None]
+
+
+@cache
+def _engine(compiled: bool) -> Engine:
+    if not compiled:
+        return Engine(start_game, play_on, encode_one)
+    from .core.compiler import compile_call
+
+    return Engine(*map(compile_call, (start_game, play_on, encode_with_mask)))
 
 
 class Game:
-    """The state as a list, which the core's rules run on with no NumPy and no compiling.
+    """The core's rules run on its `row` in plain Python, or compiled if that is asked for.
 
     `deals` has the state at the start of each round, and `moves` that round's actions.
     """
 
-    def __init__(self, rules: Rules, row: Row) -> None:
+    def __init__(self, rules: Rules, row: Row, compiled: bool = False) -> None:
         self.rules = rules
-        self.row = row
-        self.deals = [row.copy()]
+        self.row: Row = array("q", row)
+        self.compiled = compiled
+        self.deals = [list(row)]
         self.moves: list[list[int]] = [[]]
         self.forfeited_by: int | None = None
 
     @classmethod
-    def dealt(cls, rules: Rules, seed: int, actions: Iterable[int] = ()) -> Self:
-        row = blank_row(rules)
-        start_game(row, 0, seed)
-        game = cls(rules, row)
+    def dealt(
+        cls, rules: Rules, seed: int, actions: Iterable[int] = (), compiled: bool = False
+    ) -> Self:
+        row = array("q", blank_row(rules))
+        _engine(compiled).start(row, 0, seed)
+        game = cls(rules, row, compiled)
         for action in actions:
             game.play(action)
         return game
@@ -51,15 +73,23 @@ class Game:
     def play(self, action: int) -> int:
         """Make a legal move, and deal on if it ends the round. Returns the change in TRICKS."""
         row = self.row
-        before = row[at.TRICKS]
-        move(row, 0, action)
-        taken = row[at.TRICKS] - before
+        size = row[at.HAND_SIZE]
+        taken = _engine(self.compiled).play(row, 0, action)
         self.moves[-1].append(action)
-        if row[at.TRICKS_LEFT] == 0 and end_round(row, 0):
-            next_round(row, 0)
-            self.deals.append(row.copy())
+        if row[at.HAND_SIZE] != size:
+            self.deals.append(list(row))
             self.moves.append([])
         return taken
+
+    def deal_instead(self, deal: Row) -> None:
+        """Replace the round that has just been dealt."""
+        self.row, self.deals[-1] = array("q", deal), list(deal)
+
+    def observe(self, seat: int) -> NDArray[np.int8]:
+        """The seat's observation, followed by its mask and some padding."""
+        out = np.empty((1, FEATURES + 64), np.int8)
+        _engine(self.compiled).encode(self.row, 0, seat, out)
+        return out.ravel()
 
     def forfeit(self) -> None:
         self.forfeited_by = self.row[at.TURN]
@@ -78,12 +108,11 @@ class Game:
 
     def after(self, moves: int) -> "Game":
         """The game as it stood after this many moves."""
-        game = Game(self.rules, self.deals[0].copy())
-        for number, actions in enumerate(self.moves):
+        game = Game(self.rules, self.deals[0])
+        for deal, actions in zip(self.deals, self.moves, strict=True):
             if moves < 0:
                 break
-            game.deals[number:], game.moves[number:] = [self.deals[number]], [[]]
-            game.row = self.deals[number].copy()
+            game.deal_instead(deal)
             for action in actions[:moves]:
                 game.play(action)
             moves -= len(actions)

@@ -49,7 +49,7 @@ def _rewards(game: Game, scheme: int) -> NDArray[np.float64]:
     rewards = np.zeros((len(history) + 1, len(seats)))
     for n, (before, after) in enumerate(pairwise(rows)):
         if scheme == PER_TRICK and n < len(history):
-            moved = before.copy()
+            moved = list(before)
             move(moved, 0, history[n][1])
             rewards[n] = [byte_of(moved[at.TRICKS] - before[at.TRICKS], seat) for seat in seats]
         elif scheme != PER_TRICK and before[at.ALIVE] != after[at.ALIVE]:

@@ -95,8 +95,9 @@ def view_from_notes(text: str) -> View:
         raise ValueError("give 'trumps: ...'; leave it out only when you are to name them and lead")
     row[at.HAND_SIZE], row[at.ALIVE], row[at.DOGS] = size, (1 << players) - 1, dogs
     row[at.LIFE_LEFT] = int(life in YES and not dogs)
-    start_round(row, 0, NOBODY if turned_up or rules.lead != "caller" else 0, 0, trump)
+    row[at.CALLER] = NOBODY if turned_up or dogs & 1 or rules.lead != "caller" else 0
     row[at.TURNED_UP] = sum(1 << card for card in turned_up)
+    start_round(row, 0, trump)
     for number, action in enumerate(played, 1):
         with blamed_on(f"played, move {number}"):
             _replay(row, action)

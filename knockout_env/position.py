@@ -26,10 +26,10 @@ def position_in(options: Any) -> Any:
     return options.get("position")
 
 
-def game_at(position: Any, rules: Rules, seed: int) -> Game:
+def game_at(position: Any, rules: Rules, seed: int, compiled: bool = False) -> Game:
     """A game that starts from a position which the rules allow, or with None from the deal."""
     if position is None:
-        return Game.dealt(rules, seed)
+        return Game.dealt(rules, seed, compiled=compiled)
     if not isinstance(position, Mapping) or "hands" not in position:
         raise ValueError(f"a position is a dict with 'hands', not {show(position)}")
     known_names("position key", position, KEYS)
@@ -59,9 +59,9 @@ def game_at(position: Any, rules: Rules, seed: int) -> Game:
     row[at.HAND : at.HAND + len(hands)] = hands
     row[at.SEED], row[at.HAND_SIZE], row[at.ALIVE], row[at.DOGS] = seed, size, alive, dogs
     row[at.LIFE_LEFT] = int(rules.dogs_life and everyone_has_a_hand and not life_used)
-    start_round(row, 0, caller, leader, trump if caller == NOBODY else NO_SUIT)
-    row[at.TURNED_UP] = turned_up
-    game = Game(rules, row)
+    row[at.CALLER], row[at.OPENER], row[at.TURNED_UP] = caller, leader, turned_up
+    start_round(row, 0, trump if caller == NOBODY else NO_SUIT)
+    game = Game(rules, row, compiled)
     if caller != NOBODY and trump != NO_SUIT:
         game.play(CALL + trump)
     return game

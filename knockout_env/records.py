@@ -105,7 +105,7 @@ def _replace_deal(game: Game, number: int, dealt: Row) -> None:
     if dealt[at.OPENER] != (leader := next_opener(ended, 0, dealt[at.CALLER])):
         raise ValueError(f"the leader must be {leader}, on the dealer's left")
     dealt[at.LIFE_LEFT], dealt[at.OUT_IN] = expected[at.LIFE_LEFT], expected[at.OUT_IN]
-    game.row, game.deals[-1] = dealt, dealt.copy()
+    game.deal_instead(dealt)
 
 
 def _check_ending(game: Game, record: Mapping[str, Any]) -> None:

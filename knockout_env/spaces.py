@@ -7,6 +7,8 @@ from gymnasium import spaces
 
 from .core.encoding import HIGH
 
+_INT8 = np.dtype(np.int8)
+
 
 def observation_box(extra_bits: int = 0) -> spaces.Space[Any]:
     high = np.concatenate([HIGH, np.ones(extra_bits)]).astype(np.float32)
@@ -24,8 +26,9 @@ class Actions(spaces.Discrete):
     """
 
     def sample(self, mask: Any = None, probability: Any = None) -> Any:
-        if type(mask) is np.ndarray and probability is None and mask.shape == (self.n,):
-            legal = mask.nonzero()[0]
-            if mask.dtype == np.int8 and 0 < len(legal) == mask.tobytes().count(1):
-                return legal[self.np_random.integers(len(legal)) if len(legal) > 1 else 0]
+        if type(mask) is np.ndarray and mask.dtype is _INT8 and probability is None:
+            legal, raw = mask.nonzero()[0], mask.tobytes()
+            options = len(legal)
+            if 0 < options == raw.count(1) and mask.shape == (int(self.n),):
+                return legal[self.np_random.integers(options) if options > 1 else 0]
         return super().sample(mask, probability)

@@ -174,7 +174,9 @@ def observe(
 ) -> NDArray[Any]:
     shape = (len(rows), FEATURES)
     if out is None:
-        out = np.empty(shape, np.int8 if dtype is None else dtype)
+        if dtype is None or np.dtype(dtype) == np.int8:
+            return backend.observe(rows, seats, None)
+        out = np.empty(shape, dtype)
     elif not isinstance(out, np.ndarray) or out.shape != shape or not out.flags.writeable:
         raise ValueError(f"out must be a writable NumPy array of shape {shape}")
     elif dtype is not None and out.dtype != dtype:
@@ -183,8 +185,7 @@ def observe(
         raise ValueError(f"observations need an integer or float dtype, not {out.dtype}")
 
     if out.dtype == np.int8 and out.flags.c_contiguous:
-        backend.observe(rows, seats, out)
-        return out
+        return backend.observe(rows, seats, out)
     for chunk in chunks(len(rows)):
-        out[chunk] = observe(backend, rows[chunk], seats[chunk] if len(seats) else seats, None)
+        out[chunk] = backend.observe(rows[chunk], seats[chunk], None)
     return out

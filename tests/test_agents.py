@@ -145,10 +145,10 @@ def test_an_unknown_agent_or_option_is_named(name, cause):
         ko.load_agent(name)
 
 
-def test_importing_and_playing_the_aec_env_loads_neither_torch_nor_numba():
+def test_importing_and_playing_on_numpy_loads_neither_torch_nor_numba():
     script = """
         import sys, knockout_env as ko
-        env = ko.env()
+        env = ko.env(backend="numpy")
         env.step(ko.load_agent("greedy").act(env.view(), None)[0])
         assert not {"torch", "numba"} & set(sys.modules)
         ko.load_agent("champion").act(env.view(), None)

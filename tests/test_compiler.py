@@ -8,7 +8,9 @@ FIRST_DEALER = "import knockout_env as ko; print(ko.Batch(1, 2, seed=0).current_
 
 
 def test_compiling_is_announced_cached_and_redone_when_a_rule_in_another_file_changes():
-    shutil.copytree(ROOT / "knockout_env", "knockout_env", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(
+        ROOT / "knockout_env", "knockout_env", ignore=shutil.ignore_patterns("__pycache__")
+    )
     first, second = python("-c", FIRST_DEALER), python("-c", FIRST_DEALER)
     assert "compiling" in first.stderr
     assert (second.stdout, second.stderr) == (first.stdout, "")
@@ -19,7 +21,9 @@ def test_compiling_is_announced_cached_and_redone_when_a_rule_in_another_file_ch
 
 
 def test_an_install_with_nowhere_to_cache_still_works():
-    shutil.copytree(ROOT / "knockout_env", "knockout_env", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(
+        ROOT / "knockout_env", "knockout_env", ignore=shutil.ignore_patterns("__pycache__")
+    )
     for blocked in ("knockout_env/core/__pycache__", "home"):
         Path(blocked).touch()  # a file in the folder's place stops even root
     homeless = dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(Path("home").resolve()))

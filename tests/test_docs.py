@@ -56,7 +56,9 @@ def test_the_settings_table_is_the_one_in_the_code():
         expected = f"| `{name}` |"
         if setting.metadata:
             low, high = setting.metadata["range"]
-            expected += f" {setting.default:g} | {low:g} to {high:g} | {setting.metadata['meaning']}"
+            expected += (
+                f" {setting.default:g} | {low:g} to {high:g} | {setting.metadata['meaning']}"
+            )
         assert expected in text_of("training.md")
 
 

@@ -25,9 +25,13 @@ def describe(name, thing):
         ours = [kind for kind in reversed(thing.__mro__) if kind.__module__.startswith("knockout")]
         members = {key: value for kind in ours for key, value in vars(kind).items()}
         made_by_us = thing in (knockout_env.View, knockout_env.Agent, knockout_agents.Turn)
-        yield name + ("" if made_by_us or not {"__init__", "__new__"} & set(members) else signature(thing))
+        yield name + (
+            "" if made_by_us or not {"__init__", "__new__"} & set(members) else signature(thing)
+        )
         for key, value in sorted(members.items()):
-            if not key.startswith("_") and (inspect.isfunction(value) or isinstance(value, property)):
+            if not key.startswith("_") and (
+                inspect.isfunction(value) or isinstance(value, property)
+            ):
                 yield from describe(f"{name}.{key}", value)
         if dataclasses.is_dataclass(thing):
             yield from (f"{name}.{field.name}" for field in dataclasses.fields(thing))

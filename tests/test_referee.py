@@ -15,7 +15,7 @@ def test_everything_agrees_with_the_referee(rules):
     case = TABLES.index(rules)
     scheme, rng = ("win", "rank", "tricks")[case % 3], np.random.default_rng(case)
     batches = [ko.Batch(GAMES, seed=case, backend=b, reward=scheme, **rules) for b in BACKENDS]
-    envs = [ko.env(reward=scheme, **rules) for _ in range(GAMES)]
+    envs = [ko.env(reward=scheme, backend=BACKENDS[n % 2], **rules) for n in range(GAMES)]
     referees, greedy = [Referee(**rules) for _ in envs], ko.load_agent("greedy")
     for env, seed in zip(envs, batches[0].seeds, strict=True):
         env.reset(seed=seed)

@@ -82,7 +82,9 @@ def _follow_merit(state: Buffer, game: int, unseen: Cards, card: int) -> Float:
     """A first trick counts nearly double. Spend the card that is least likely to win later."""
     me, suit, trump = state[game + at.TURN], card // RANKS, state[game + at.TRUMP]
     need = 1.9 if byte_of(state[game + at.TRICKS], me) == 0 else 1.0
-    gain = need * chance_to_take(state, game, unseen, card) + 0.9 * has(state[game + at.BEATERS], card)
+    gain = need * chance_to_take(state, game, unseen, card) + 0.9 * has(
+        state[game + at.BEATERS], card
+    )
 
     beaters = cards_that_beat(card, trump)
     wins_later = chance_to_hold_up(state, game, unseen, beaters, suit, rivals_of(state, game))

@@ -22,7 +22,7 @@ from knockout_env.view import View, rows_of
 from .outlook import caller_chances, chance_to_win, outlook, play_out
 from .search import SearchAgent
 from .simple import greedy_move
-from .worlds import keys_for, make_plan, room_for_ways, sample_world
+from .worlds import keys_for, make_plan, room_for_ways, sample_likely_world
 
 MAX_SIMULATIONS = 10**7
 
@@ -67,7 +67,7 @@ def _search(
     exploration /= count(state[game + at.ALIVE])  # chances to win shrink as the table grows
     links[0, CHILD], scores[0, VISITS] = 0, PATIENCE
     for spare in range(1, len(links)):
-        sample_world(state, game, plan, places, ways, draw(keys[i], spare), world)
+        sample_likely_world(state, game, plan, places, ways, draw(keys[i], spare), world)
         node = 0
         while world[at.TRICKS_LEFT] and node != spare:
             node = _descend(world, node, spare, exploration, links, scores)

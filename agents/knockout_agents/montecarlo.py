@@ -13,7 +13,7 @@ from knockout_env.view import View, rows_of
 
 from .outlook import caller_chances, chance_to_win, outlook, play_out, survives
 from .search import SearchAgent
-from .worlds import copy_game, keys_for, make_plan, room_for_ways, sample_world
+from .worlds import copy_game, keys_for, make_plan, room_for_ways, sample_likely_world
 
 MAX_WORLDS = 10**6
 
@@ -54,7 +54,7 @@ def _try_moves(
     me, places, world, trial = state[game + at.TURN], scratch(), scratch(), scratch()
     plan = make_plan(state, game, places, ways)
     for n in range(worlds):
-        sample_world(state, game, plan, places, ways, draw(keys[i], n), world)
+        sample_likely_world(state, game, plan, places, ways, draw(keys[i], n), world)
         legal = world[at.LEGAL]
         while legal:
             action = lowest(legal)

@@ -14,8 +14,8 @@ from knockout_env.core import layout as at
 from knockout_env.core.backends import run_per_game
 from knockout_env.core.chance import family_seed
 from knockout_env.core.ops import Buffer, Float, Seats, count
-from knockout_env.core.rules import move, possible_callers, seats_with, start_game, start_round
-from knockout_env.core.sets import MAX_SEATS, NO_SUIT, RANKS, has
+from knockout_env.core.rules import deal_round, move, possible_callers, prepare_game, seats_with
+from knockout_env.core.sets import MAX_SEATS, RANKS, has
 from knockout_env.rules import Rules, blank_rows
 
 from .simple import greedy_move
@@ -79,8 +79,9 @@ def _table(largest_hand: int, most_players: int, lead: str) -> NDArray[np.float6
 
 def _try_calling(state: Buffer, game: int, i: int, callers: Buffer, chances: Buffer) -> None:
     """Play a round in which seat 0 calls."""
-    start_game(state, game, family_seed(0, i))
-    opener = state[game + at.OPENER] * state[game + at.DEALER_LEFT_LEADS]
-    start_round(state, game, 0, opener, NO_SUIT)
+    prepare_game(state, game, family_seed(0, i))
+    state[game + at.CALLER] = 0
+    state[game + at.OPENER] *= state[game + at.DEALER_LEFT_LEADS]
+    deal_round(state, game)
     play_out(state, game)
     chances[i] = chance_to_win(outlook(state, game, callers), 0)

@@ -17,10 +17,12 @@ from knockout_env.core import layout as at
 from knockout_env.core.backends import run_per_game
 from knockout_env.core.chance import WORLD, below, draw
 from knockout_env.core.ops import Buffer, Cards, Float, Int, count, lowest, scratch
-from knockout_env.core.sets import SUITS, nth, suit_cards
+from knockout_env.core.sets import NOBODY, SUITS, nth, suit_cards
 from knockout_env.view import View, backend_of, rows_of
 
 from .odds import cards_held, is_void, unseen_cards
+
+REDRAWS = 6
 
 Plan = tuple[Cards, Int, Int]  # the unseen cards, the places under a void, and all the places
 
@@ -134,3 +136,19 @@ def sample_world(
         pick, size = below(size, key, place), size - 1
         world[at.HAND + places[place]] |= 1 << deck[pick]
         deck[pick] = deck[size]
+
+
+def sample_likely_world(
+    state: Buffer, game: int, plan: Plan, places: Buffer, ways: Buffer, seed: int, world: Buffer
+) -> None:
+    """For search: redraw, a few times at most, until a rival caller named its longest suit."""
+    caller, trump = state[game + at.CALLER], state[game + at.TRUMP]
+    for attempt in range(REDRAWS):
+        sample_world(state, game, plan, places, ways, draw(seed, attempt), world)
+        if caller in (NOBODY, state[game + at.TURN]):
+            return
+        dealt, longest = world[at.HAND + caller] | world[at.PLAYED + caller], 0
+        for suit in range(SUITS):
+            longest = max(longest, count(dealt & suit_cards(suit)))
+        if count(dealt & suit_cards(trump)) == longest:
+            return

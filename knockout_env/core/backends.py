@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import layout as at
-from .encoding import encode_many, encode_row, mask_row, unpack
+from .encoding import FEATURES, encode_many, encode_row, mask_row, unpack
 
 Rows: TypeAlias = NDArray[np.int64]  # (games, WIDTH), C-contiguous
+Bytes: TypeAlias = NDArray[np.int8]
 Kernel: TypeAlias = Callable[..., None]
 
 CHUNK = 4096  # NumPy works on this many games at a time, so that its temporaries stay in cache
@@ -44,12 +45,16 @@ class NumpyBackend:
             i = np.arange(chunk.start, chunk.stop)
             kernel(rows.reshape(-1), i * at.WIDTH, i, *arguments)
 
-    def observe(self, rows: Rows, seats: NDArray[np.int64], out: NDArray[np.int8]) -> None:
+    def observe(self, rows: Rows, seats: NDArray[np.int64], out: Bytes | None) -> Bytes:
+        seats = rows[:, at.TURN].copy() if len(seats) == 0 else seats
+        if out is None and 0 < len(rows) <= CHUNK:
+            return encode_many(rows, seats)
+        out = np.empty((len(rows), FEATURES), np.int8) if out is None else out
         for chunk in chunks(len(rows)):
-            observers = rows[chunk, at.TURN].copy() if len(seats) == 0 else seats[chunk]
-            encode_many(rows[chunk], observers, out[chunk])
+            out[chunk] = encode_many(rows[chunk], seats[chunk])
+        return out
 
-    def mask(self, rows: Rows, actions: int) -> NDArray[np.int8]:
+    def mask(self, rows: Rows, actions: int) -> Bytes:
         return unpack(rows[:, at.LEGAL], actions)
 
 
@@ -72,10 +77,12 @@ class NumbaBackend:
             for future in running:
                 future.result()
 
-    def observe(self, rows: Rows, seats: NDArray[np.int64], out: NDArray[np.int8]) -> None:
+    def observe(self, rows: Rows, seats: NDArray[np.int64], out: Bytes | None) -> Bytes:
+        out = np.empty((len(rows), FEATURES), np.int8) if out is None else out
         self.run(encode_row, rows, seats, out)
+        return out
 
-    def mask(self, rows: Rows, actions: int) -> NDArray[np.int8]:
+    def mask(self, rows: Rows, actions: int) -> Bytes:
         out = np.empty((len(rows), actions), np.int8)
         self.run(mask_row, rows, out)
         return out
@@ -86,9 +93,9 @@ Backend: TypeAlias = NumpyBackend | NumbaBackend
 
 @cache
 def _loop_for(kernel: Kernel) -> Any:
-    from .compiler import compiled
+    from .compiler import compile_loop
 
-    return compiled(kernel)
+    return compile_loop(kernel)
 
 
 def run_in_python(kernel: Kernel, rows: Rows, *arguments: Any) -> None:

@@ -1,4 +1,4 @@
-"""Turns a kernel, and every function that it calls, into a cached Numba loop over games.
+"""Turns a kernel, and every function that it calls, into cached machine code.
 
 This is the only module that imports Numba, and it is loaded on first need.
 """
@@ -23,7 +23,7 @@ from . import chance, ops
 from .layout import WIDTH
 
 # Kernels allocate nothing, so they can do without reference counts, which cost more than a move.
-OPTIONS = {"_nrt": False, "error_model": "numpy"}
+OPTIONS = {"_nrt": False, "error_model": "numpy", "forceinline": True}
 
 # The compiled form of each function that looks at the type of its argument.
 FORMS: dict[Any, Any] = {
@@ -94,7 +94,7 @@ _register = cache(register_jitable(**OPTIONS))
 _lock = threading.Lock()
 
 
-def _reachable(function: FunctionType, found: set[FunctionType]) -> set[FunctionType]:
+def _reachable(function: Any, found: set[FunctionType]) -> set[FunctionType]:
     """A function and all that it calls by a global name, directly or not."""
     if function not in found and function not in _BUILT_IN:
         found.add(function)
@@ -130,22 +130,34 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _Announcer())
 
 
-@cache
-def compiled(kernel: Any) -> Any:
-    """The kernel as `loop(rows, start, stop, *arguments)`, which releases the GIL."""
-    functions = _reachable(kernel, _reachable(chance.deal_one, set()))  # type: ignore[arg-type]
+def _compile(wrapper: Any, function: Any) -> Any:
+    functions = _reachable(function, _reachable(chance.deal_one, set()))
     with _lock:
-        for function in functions:
-            _register(function)
+        for callee in functions:
+            _register(callee)
+    # Numba's cache notices edits to this file alone, so the name stands for the rest.
+    wrapper.__qualname__ = f"{function.__name__}_{_fingerprint(functions)}"
+    try:
+        return numba.njit(cache=True, nogil=True, **OPTIONS)(wrapper)
+    except RuntimeError:  # no folder can be written to, so each process compiles for itself
+        return numba.njit(nogil=True, **OPTIONS)(wrapper)
+
+
+def compile_loop(kernel: Any) -> Any:
+    """A kernel as `loop(rows, start, stop, *arguments)`, which releases the GIL."""
 
     def loop(rows: Any, start: int, stop: int, *arguments: Any) -> None:
         state = _pointer(rows)
         for i in range(start, stop):
             kernel(state, i * WIDTH, i, *arguments)
 
-    # Numba's cache notices edits to this file alone, so the name stands for the rest.
-    loop.__qualname__ = f"{kernel.__name__}_{_fingerprint(functions)}"
-    try:
-        return numba.njit(cache=True, nogil=True, **OPTIONS)(loop)
-    except RuntimeError:  # no folder can be written to, so each process compiles for itself
-        return numba.njit(nogil=True, **OPTIONS)(loop)
+    return _compile(loop, kernel)
+
+
+def compile_call(rule: Any) -> Any:
+    """A rule for one game, to be called from Python with an array for its state."""
+
+    def call(row: Any, game: int, *arguments: Any) -> Any:
+        return rule(_pointer(row), game, *arguments)
+
+    return _compile(call, rule)

@@ -61,20 +61,17 @@ EVERY_SET = sum(1 << MAX_SEATS * n for n in range(7))  # the lowest bit of each 
 assert sys.byteorder == "little", "words are read as their bytes, lowest first"
 
 
-def rotated(word: Int, width: int, seat: Int, players: Int) -> Int:
-    """A word with `width` bits for each seat, reordered to start at `seat`."""
-    earlier = word & (1 << width * seat) - 1
-    return word >> width * seat | earlier << width * (players - seat)
-
-
 def small_fields(state: Buffer, game: Int, seat: Int) -> tuple[Int, Int, Int]:
     """The bits from "trump" to "voids", those from "alive" to "dogs_life", and "tricks"."""
-    players = state[game + at.NUM_PLAYERS]
-    suits = (
-        (1 << state[game + at.TRUMP] & 15)
-        | (1 << state[game + at.LED] & 15) << 4
-        | rotated(state[game + at.VOIDS], SUITS, seat, players) << 8
+    players, voids, tricks = (
+        state[game + at.NUM_PLAYERS],
+        state[game + at.VOIDS],
+        state[game + at.TRICKS],
     )
+    later = players - seat  # seats before the observer move up by this many, and the rest down
+    voids = voids >> 4 * seat | (voids & (1 << 4 * seat) - 1) << 4 * later
+    tricks = tricks >> 8 * seat | (tricks & (1 << 8 * seat) - 1) << 8 * later
+    suits = (1 << state[game + at.TRUMP] & 15) | (1 << state[game + at.LED] & 15) << 4 | voids << 8
     seats = (
         state[game + at.ALIVE]
         | state[game + at.WAITING] << 7
@@ -85,8 +82,8 @@ def small_fields(state: Buffer, game: Int, seat: Int) -> tuple[Int, Int, Int]:
         | state[game + at.DOGS] << 42
     )
     earlier = seats & (EVERY_SET << seat) - EVERY_SET  # all seven sets rotate at once
-    seats = (seats ^ earlier) >> seat | earlier << players - seat | state[game + at.LIFE_LEFT] << 49
-    return suits, seats, rotated(state[game + at.TRICKS], 8, seat, players)
+    seats = (seats ^ earlier) >> seat | earlier << later | state[game + at.LIFE_LEFT] << 49
+    return suits, seats, tricks
 
 
 def unpack(words: NDArray[np.int64], bits: int) -> NDArray[np.int8]:
@@ -95,45 +92,38 @@ def unpack(words: NDArray[np.int64], bits: int) -> NDArray[np.int8]:
     return np.unpackbits(raw, axis=-1, count=bits, bitorder="little").view(np.int8)
 
 
-def encode_one(state: list[int], seat: int, legal: int, actions: int) -> dict[str, NDArray[Any]]:
-    """One game's float32 observation and its mask, in plain Python by way of one long integer."""
-    players = state[at.NUM_PLAYERS]
-    suits, seats, tricks = small_fields(state, 0, seat)
-    played = 0
-    for place in range(seat + players - 1, seat - 1, -1):
-        played = played << DECK | state[at.PLAYED + place % players]
-    bits = (
-        ((played << DECK | state[at.TRICK]) << DECK | state[at.TURNED_UP]) << DECK
-        | state[at.HAND + seat]
-        | (legal << FEATURES - SUITS_AT | seats << SEATS_AT - SUITS_AT | suits) << SUITS_AT
-    )
-    packed = np.frombuffer(bits.to_bytes((FEATURES + KNOCK + 8) // 8, "little"), np.uint8)
-    flat = np.unpackbits(packed, None, FEATURES + actions, "little")
-    counts = state[at.HAND_SIZE] | round_number(state, 0) << 8 | players << 16
-    flat.data[COUNTS_AT:FEATURES] = (tricks | counts << 56).to_bytes(FEATURES - COUNTS_AT, "little")
-    return {
-        "observation": flat[:FEATURES].astype(np.float32),
-        "action_mask": flat[FEATURES:].view(np.int8),
-    }
+def encode_one(state: Buffer, game: int, seat: int, out: Buffer) -> None:
+    """Fill `out` (1, FEATURES + 64) as `encode_with_mask` does, by way of one long integer."""
+    players = state[game + at.NUM_PLAYERS]
+    suits, seats, tricks = small_fields(state, game, seat)
+    bits = state[game + at.LEGAL] * (state[game + at.TURN] == seat) << FEATURES
+    bits |= seats << SEATS_AT | suits << SUITS_AT
+    bits |= state[game + at.TRICK] << 2 * DECK | state[game + at.TURNED_UP] << DECK
+    bits |= state[game + at.HAND + seat]
+    for step in range(players):
+        bits |= state[game + at.PLAYED + (seat + step) % players] << PLAYED_AT + DECK * step
+    packed = np.frombuffer(bits.to_bytes(out.size // 8, "little"), np.uint8)
+    out[0] = np.unpackbits(packed, bitorder="little")
+    counts = state[game + at.HAND_SIZE], round_number(state, game), players
+    out[0, COUNTS_AT:FEATURES] = *tricks.to_bytes(MAX_SEATS, "little"), *counts
 
 
-def encode_many(rows: NDArray[np.int64], seat: NDArray[np.int64], out: NDArray[np.int8]) -> None:
-    """Fill `out` (games, FEATURES) in NumPy: pack all the sets end to end, and unpack them once."""
+def encode_many(rows: NDArray[np.int64], seat: NDArray[np.int64]) -> NDArray[np.int8]:
+    """(games, FEATURES) in NumPy: pack all the sets end to end, and unpack them once."""
     state, game = rows.reshape(-1), np.arange(0, rows.size, at.WIDTH)
     columns = rows.T  # as a state whose `game` is 0, it gives whole columns without a gather
-    players = columns[at.NUM_PLAYERS].copy()
+    players = int(rows[0, at.NUM_PLAYERS])
     suits, seats, tricks = small_fields(columns, 0, seat)
     sets = [
         (0, state[game + at.HAND + seat]),
-        (DECK, columns[at.TURNED_UP]),
-        (2 * DECK, columns[at.TRICK]),
+        (DECK, columns[at.TURNED_UP].copy()),
+        (2 * DECK, columns[at.TRICK].copy()),
         (SUITS_AT, suits),
         (SEATS_AT, seats),
     ]
-    for step in range(players[0]):
-        other = seat + step
-        other -= players * (other >= players)
-        sets.append((PLAYED_AT + DECK * step, state[game + at.PLAYED + other]))
+    for step in range(players):
+        column = at.PLAYED + (np.arange(players) + step) % players
+        sets.append((PLAYED_AT + DECK * step, state[game + column[seat]]))
 
     packed = np.zeros((-(-FEATURES // 64), len(rows)), np.int64)
     for start, bits in sets:
@@ -142,19 +132,29 @@ def encode_many(rows: NDArray[np.int64], seat: NDArray[np.int64], out: NDArray[n
         if shift + DECK > 64:
             packed[word + 1] |= bits >> 64 - shift
     raw = np.ascontiguousarray(packed.T).view(np.uint8)
-    for start in range(0, len(rows), 256):  # a piece that stays in cache until it is copied
-        piece = slice(start, start + 256)
-        out[piece] = np.unpackbits(raw[piece], 1, FEATURES, "little").view(np.int8)
-    out[:, COUNTS_AT : COUNTS_AT + 8].view(np.int64)[:, 0] = tricks
-    out[:, ROUND_AT] = columns[at.HAND_SIZE]
-    out[:, ROUND_AT + 1] = round_number(columns, 0)
-    out[:, ROUND_AT + 2] = players
+    out = np.unpackbits(raw, axis=1, count=FEATURES, bitorder="little").view(np.int8)
+    counts = out[:, COUNTS_AT:].view([("tricks", np.int64), ("rest", np.int16)])[:, 0]
+    counts["tricks"] = tricks | columns[at.HAND_SIZE] << 56
+    counts["rest"] = round_number(columns, 0) | players << 8
+    return out
 
 
 def encode_row(state: Buffer, game: int, i: int, seats: Buffer, out: Buffer) -> None:
-    """The kernel for Numba. Each `spread` overwrites the excess of the one before it."""
+    """The kernel for Numba. With no `seats`, the observers are those on turn."""
+    _encode(state, game, state[game + at.TURN] if len(seats) == 0 else seats[i], out, i)
+
+
+def encode_with_mask(state: Buffer, game: int, seat: int, out: Buffer) -> None:
+    """Fill `out` (1, FEATURES + 64) with a seat's observation, and then its mask."""
+    _encode(state, game, seat, out, 0)
+    legal = state[game + at.LEGAL] * (state[game + at.TURN] == seat)
+    spread(out, 0, FEATURES, legal)
+    out[0, FEATURES + KNOCK] = legal >> KNOCK
+
+
+def _encode(state: Buffer, game: int, seat: int, out: Buffer, i: int) -> None:
+    """Each `spread` overwrites the excess of the one before it."""
     players = state[game + at.NUM_PLAYERS]
-    seat = state[game + at.TURN] if len(seats) == 0 else seats[i]
     suits, seat_sets, tricks = small_fields(state, game, seat)
     spread(out, i, 0, state[game + at.HAND + seat])
     spread(out, i, DECK, state[game + at.TURNED_UP])

@@ -4,11 +4,13 @@ A kernel is called as `kernel(state, game, i, *arguments)`. `game` is the offset
 and `i` its index in the other arrays; under NumPy both are arrays.
 """
 
+import numpy as np
+
 from . import layout as at
 from .chance import next_seed
 from .ops import Bool, Buffer, Int, Seats, count, select, some, those
 from .rewards import PER_TRICK, final_pay, pay_of
-from .rules import end_round, forfeit, move, next_round, start_game
+from .rules import deal_round, end_round, forfeit, move, prepare_game, prepare_round, start_game
 from .sets import KNOCK, byte_of, has, nth
 
 WAIT = -1  # in place of an action: leave this game as it is
@@ -26,9 +28,9 @@ def refuse(state: Buffer, game: Int, i: Int, actions: Buffer, refused: Buffer) -
 
 
 def pick(state: Buffer, game: Int, i: Int, dice: Buffer, actions: Buffer) -> None:
-    """Choose uniformly among the legal actions, from dice below 2**32; 0 in a finished game."""
+    """Choose uniformly among the legal actions, from dice below 1; 0 in a finished game."""
     legal = state[game + at.LEGAL]
-    actions[i] = nth(select(legal == 0, 1, legal), dice[i] * count(legal) >> 32)
+    actions[i] = nth(select(legal == 0, 1, legal), np.int64(dice[i] * count(legal)))
 
 
 def step(
@@ -63,7 +65,7 @@ def step(
         were_in = state[game + at.ALIVE]
         goes_on = end_round(state, game)
         if some(goes_on):
-            next_round(state, those(game, goes_on))
+            prepare_round(state, those(game, goes_on))
         settle(state, game, i, were_in, rewards, done, scheme, autoreset)
 
 
@@ -96,13 +98,17 @@ def settle(
     scheme: int,
     autoreset: bool,
 ) -> None:
-    """Pay for knock-outs and wins, and deal the next game where one is wanted."""
+    """Pay for knock-outs and wins, and deal again where play goes on."""
     if scheme != PER_TRICK:
         pay, are_in = final_pay(state, game, scheme, were_in), state[game + at.ALIVE]
         for seat in range(rewards.shape[1]):
             rewards[i, seat] = pay_of(seat, were_in, are_in, pay)
-    over = state[game + at.TRICKS_LEFT] == 0
+    over = state[game + at.WAITING] == 0
     done[i] = over
     if autoreset and some(over):
-        game = those(game, over)
-        start_game(state, game, next_seed(state[game + at.SEED]))
+        finished = those(game, over)
+        prepare_game(state, finished, next_seed(state[finished + at.SEED]))
+    # New rounds and new games are dealt together, since NumPy pays by the call.
+    due = autoreset | (state[game + at.WAITING] != 0)
+    if some(due):
+        deal_round(state, those(game, due))

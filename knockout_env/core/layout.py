@@ -10,7 +10,7 @@ from .sets import MAX_SEATS
 LEGAL = 0  # the actions open to the seat on turn; none once the game is over
 TURN = 1
 LEADER = 2
-WAITING = 3  # seats yet to act in this trick
+WAITING = 3  # seats yet to act in this trick; none once the game is over
 LED = 4  # a suit, or NO_SUIT
 TRICK = 5  # the cards on the table
 BEATERS = 6  # the cards that would beat them

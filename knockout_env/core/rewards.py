@@ -1,6 +1,6 @@
 """What each seat is paid."""
 
-from .layout import ALIVE, NUM_PLAYERS, TRICKS_LEFT
+from .layout import ALIVE, NUM_PLAYERS, WAITING
 from .ops import Buffer, Float, Int, Seats, count, select
 from .sets import has
 
@@ -22,7 +22,7 @@ def final_pay(state: Buffer, game: Int, scheme: int, were_in: Seats) -> tuple[Fl
     Only a forfeit ends a game with several players in. They share the best places.
     """
     players, left = state[game + NUM_PLAYERS], count(state[game + ALIVE])
-    over = state[game + TRICKS_LEFT] == 0
+    over = state[game + WAITING] == 0
     return worth(scheme, players, left + 1, count(were_in)), worth(scheme, players, 1, left) * over
 
 

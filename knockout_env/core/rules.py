@@ -25,6 +25,8 @@ from .sets import (
     has,
     higher_cards,
     nth,
+    ones_for,
+    seats_whose_byte_is,
     suit_cards,
 )
 
@@ -44,14 +46,11 @@ def cards_that_beat(card: Int, trump: Int) -> Cards:
 
 def move(state: Buffer, game: Int, action: Int) -> None:
     """The seat on turn acts. After a round's last card, `end_round` is due."""
-    plays, knocks = action < CALL, action == KNOCK
-    calls = (action >= CALL) & (action < KNOCK)
+    plays, speaks = action < CALL, action >= CALL
     if some(plays):
         play_card(state, those(game, plays), those(action, plays))
-    if some(calls):
-        state[those(game, calls) + at.TRUMP] = those(action, calls) - CALL
-    if some(knocks):
-        knock(state, those(game, knocks))
+    if some(speaks):
+        call_or_knock(state, those(game, speaks), those(action, speaks))
 
     complete = state[game + at.WAITING] == 0
     if some(complete):
@@ -76,6 +75,14 @@ def play_card(state: Buffer, game: Int, card: Int) -> None:
         won = those(game, wins)
         state[won + at.WINNING] = those(seat, wins)
         state[won + at.BEATERS] = cards_that_beat(those(card, wins), state[won + at.TRUMP])
+
+
+def call_or_knock(state: Buffer, game: Int, action: Int) -> None:
+    calls, knocks = action < KNOCK, action == KNOCK
+    if some(calls):
+        state[those(game, calls) + at.TRUMP] = those(action, calls) - CALL
+    if some(knocks):
+        knock(state, those(game, knocks))
 
 
 def knock(state: Buffer, game: Int) -> None:
@@ -125,22 +132,21 @@ def offer_turn(state: Buffer, game: Int) -> None:
 # The round
 
 
-def start_round(state: Buffer, game: Int, caller: Int, opener: Int, trump: Int) -> None:
+def start_round(state: Buffer, game: Int, trump: Int) -> None:
     """Begin play with the hands as dealt. With NO_SUIT for trumps, the caller acts first."""
-    state[game + at.CALLER] = caller
-    state[game + at.OPENER] = opener
     state[game + at.TRUMP] = trump
     state[game + at.TRICKS_LEFT] = state[game + at.HAND_SIZE]
-    for column in (at.TRICKS, at.MOST_TRICKS, at.VOIDS, at.TURNED_UP):
+    for column in (at.TRICKS, at.MOST_TRICKS, at.VOIDS):
         state[game + column] = 0
-    for seat in range(MAX_SEATS):
-        state[game + (at.PLAYED + seat)] = 0
-    start_trick(state, game, opener)
+    for column in range(at.PLAYED, at.PLAYED + MAX_SEATS):
+        state[game + column] = 0
+    start_trick(state, game, state[game + at.OPENER])
     offer_turn(state, game)
 
-    calling = state[game + at.TRUMP] == NO_SUIT
-    state[game + at.TURN] = select(calling, caller, opener)
-    state[game + at.LEGAL] = select(calling, ALL_CALLS, state[game + at.LEGAL])
+    if some(trump == NO_SUIT):
+        calling = those(game, trump == NO_SUIT)
+        state[calling + at.TURN] = state[calling + at.CALLER]
+        state[calling + at.LEGAL] = ALL_CALLS
 
 
 def round_number(state: Buffer, game: Int) -> Int:
@@ -149,10 +155,7 @@ def round_number(state: Buffer, game: Int) -> Int:
 
 def seats_with(state: Buffer, game: Int, tricks: Int) -> Seats:
     """Those still in who have taken exactly this many tricks."""
-    taken, seats = state[game + at.TRICKS], 0
-    for seat in range(MAX_SEATS):
-        seats = seats | (byte_of(taken, seat) == tricks) * (1 << seat)
-    return seats & state[game + at.ALIVE]
+    return seats_whose_byte_is(state[game + at.TRICKS], tricks) & state[game + at.ALIVE]
 
 
 def end_round(state: Buffer, game: Int) -> Bool:
@@ -174,10 +177,7 @@ def end_round(state: Buffer, game: Int) -> Bool:
 
 
 def knock_out(state: Buffer, game: Int, seats: Seats) -> None:
-    a_one_for_each = 0
-    for seat in range(MAX_SEATS):
-        a_one_for_each = a_one_for_each | (seats & 1 << seat) << 7 * seat
-    state[game + at.OUT_IN] += a_one_for_each * round_number(state, game)
+    state[game + at.OUT_IN] += ones_for(seats) * round_number(state, game)
     state[game + at.ALIVE] ^= seats
 
 
@@ -199,17 +199,26 @@ def next_opener(state: Buffer, game: Int, caller: Int) -> Int:
     return select(state[game + at.DEALER_LEFT_LEADS] == 1, first_from(alive, dealer + 1), caller)
 
 
-def next_round(state: Buffer, game: Int) -> None:
+def prepare_round(state: Buffer, game: Int) -> None:
+    """Settle who calls and who leads in the next round. `deal_round` is then due."""
     caller = cut_for_caller(state, game)
+    state[game + at.OPENER] = next_opener(state, game, caller)
+    state[game + at.CALLER] = caller
     state[game + at.HAND_SIZE] -= 1
-    deal(state, game)
-    start_round(state, game, caller, next_opener(state, game, caller), NO_SUIT)
+
+
+def deal_round(state: Buffer, game: Int) -> None:
+    """With nobody to call, the top card of the stock is turned up for trumps."""
+    top, turn_up = deal(state, game), state[game + at.CALLER] == NOBODY
+    state[game + at.TURNED_UP] = turn_up * (1 << top)
+    start_round(state, game, select(turn_up, top // RANKS, NO_SUIT))
 
 
 # The game
 
 
-def start_game(state: Buffer, game: Int, seed: Int) -> None:
+def prepare_game(state: Buffer, game: Int, seed: Int) -> None:
+    """Seat everyone and draw the first dealer. `deal_round` is then due."""
     players = state[game + at.NUM_PLAYERS]
     state[game + at.SEED] = seed
     state[game + at.ALIVE] = (1 << players) - 1
@@ -217,11 +226,29 @@ def start_game(state: Buffer, game: Int, seed: Int) -> None:
     state[game + at.OUT_IN] = 0
     state[game + at.LIFE_LEFT] = state[game + at.DOGS_LIFE]
     state[game + at.HAND_SIZE] = state[game + at.FIRST_HAND_SIZE]
-
+    state[game + at.CALLER] = NOBODY
     dealer = below(players, seed, FIRST_DEAL)
-    turned_up = deal(state, game)
-    start_round(state, game, NOBODY, (dealer + 1) % players, turned_up // RANKS)
-    state[game + at.TURNED_UP] = 1 << turned_up
+    state[game + at.OPENER] = (dealer + 1) % players
+
+
+def start_game(state: Buffer, game: Int, seed: Int) -> None:
+    prepare_game(state, game, seed)
+    deal_round(state, game)
+
+
+def next_round(state: Buffer, game: Int) -> None:
+    prepare_round(state, game)
+    deal_round(state, game)
+
+
+def play_on(state: Buffer, game: int, action: int) -> Int:
+    """A move in one game, and the next deal if it is due. Returns what it added to TRICKS."""
+    before = state[game + at.TRICKS]
+    move(state, game, action)
+    taken = state[game + at.TRICKS] - before
+    if state[game + at.TRICKS_LEFT] == 0 and end_round(state, game):
+        next_round(state, game)
+    return taken
 
 
 def forfeit(state: Buffer, game: Int) -> None:

@@ -1,6 +1,6 @@
 """Cards, seats and actions as bits."""
 
-from .ops import Cards, Int, Seats, lowest, some
+from .ops import Cards, Int, Seats, lowest, some, times
 
 RANKS = 13
 SUITS = 4
@@ -17,6 +17,9 @@ ALL_CARDS = (1 << DECK) - 1
 ALL_CALLS = 0b1111 << CALL
 ONE_SUIT = (1 << RANKS) - 1
 
+_LOW_BITS = 0x01010101010101  # of a word with a byte for each seat
+_FAN_OUT = sum(1 << 7 * seat for seat in range(MAX_SEATS))
+
 
 def has(members: Int, member: Int) -> Int:
     """1 if the set holds the member, and 0 if not."""
@@ -25,6 +28,9 @@ def has(members: Int, member: Int) -> Int:
 
 def nth(members: Int, n: Int) -> Int:
     """The member that has `n` members below it."""
+    for passed in range(6):  # enough for a hand of seven, with no branch to mispredict
+        members = members & (members - (n > passed))
+    n = n - 6
     while some(n > 0):
         members = members & (members - (n > 0))
         n = n - 1
@@ -49,3 +55,14 @@ def first_from(seats: Seats, seat: Int) -> Int:
 def byte_of(word: Int, seat: Int) -> Int:
     """A seat's number, in a word that keeps a byte for each seat."""
     return word >> 8 * seat & 0xFF
+
+
+def ones_for(seats: Seats) -> Int:
+    """The word whose byte is 1 for each of these seats."""
+    return seats * _FAN_OUT & _LOW_BITS
+
+
+def seats_whose_byte_is(word: Int, value: Int) -> Seats:
+    """All seven bytes are compared at once, and one product gathers the answers."""
+    differs = (word ^ value * _LOW_BITS) + 0x7F * _LOW_BITS >> 7
+    return times(~differs & _LOW_BITS, _FAN_OUT) >> 42 & 127

@@ -61,7 +61,7 @@ def tell_move(row: Row, action: int, names: Sequence[str]) -> list[str]:
         alone = sum(other // RANKS == suit for other in trick.values()) == 1
         why = f"the {'only' if alone else 'highest'} {best} played"
         lines.append(f"{names[taker]} takes the trick with {pretty(card)}, {why}.")
-        after = row.copy()
+        after = list(row)
         move(after, 0, action)
         if after[at.TRICKS_LEFT] == 0:
             lines += _tell_round_end(after, names)
