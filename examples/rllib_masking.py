@@ -30,7 +30,7 @@ class Whist(ko.MaskInObservation):
 
 
 def train(steps, seed):
-    """Returns the policy as a function, and the last episodes that it learned from."""
+    """Returns the policy as a function."""
     model = {"fcnet_hiddens": [128], "vf_share_layers": False}
     config = (
         PPOConfig()
@@ -55,7 +55,7 @@ def train(steps, seed):
         inputs = {"observations": seen, "action_mask": torch.ones(len(seen), 56)}
         return module.forward_inference({"obs": inputs})["action_dist_inputs"]
 
-    return scores, episodes
+    return scores
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ def main(train, steps):
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    scores, _ = train(arguments.steps, arguments.seed)
+    scores = train(arguments.steps, arguments.seed)
     result = evaluate(TorchAgent(scores), against="random", games=20_000, seed=2024)
     low, high = result["ci95"]
     print(f"Wins {result['win_rate']:.1%} ({low:.1%} to {high:.1%}) against three random players")

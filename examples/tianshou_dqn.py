@@ -27,7 +27,7 @@ def make_env():
 
 
 def train(steps, seed):
-    """Returns the Q-network as a function, and the replay buffer."""
+    """Returns the Q-network as a function."""
     torch.manual_seed(seed)
     np.random.seed(seed)  # noqa: NPY002 (Tianshou explores with the global generator)
     envs, single = DummyVectorEnv([make_env] * TABLES), make_env()
@@ -58,7 +58,7 @@ def train(steps, seed):
             show_progress=False,
         )
     )
-    return lambda seen: network(seen)[0], buffer
+    return lambda seen: network(seen)[0]
 
 
 if __name__ == "__main__":

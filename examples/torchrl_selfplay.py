@@ -22,7 +22,7 @@ def decisions_in(game):
 
 
 def train(steps, seed):
-    """Returns the policy's network, and the last games that it learned from."""
+    """Returns the policy's network."""
     torch.manual_seed(seed)
     whist = ko.env(num_players=4)
     group_map = {"players": whist.possible_agents}
@@ -40,9 +40,9 @@ def train(steps, seed):
     ppo = ClipPPOLoss(actor, critic, normalize_advantage=True)
     optimizer = torch.optim.Adam(ppo.parameters(), 1e-3)
 
-    def play(step):
-        actor(step["players"])
-        return step
+    def play(tensordict):
+        actor(tensordict["players"])
+        return tensordict
 
     while steps > 0:
         with torch.no_grad():
@@ -58,7 +58,7 @@ def train(steps, seed):
                     losses["loss_objective"] + losses["loss_critic"] + losses["loss_entropy"]
                 ).backward()
                 optimizer.step()
-    return network, games
+    return network
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ How to play
   If you have none, play any card. One suit is trumps, and beats all the others.
   The highest trump takes the trick, or else the highest card of the suit led.
   Aces are high. If you take no trick in a round, you are knocked out.
-  The last player left wins.
+  The last player left wins. On the table, a * marks the card that is winning.
 Type a card, like QS or 10h (C clubs, D diamonds, H hearts, S spades).
 You can also type hint, help or quit."""
 

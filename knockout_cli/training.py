@@ -99,6 +99,7 @@ def exploit(
     """Train a best response to an agent, for a lower bound on how far it can be exploited."""
     settings = given(**locals())
     del settings["as_json"]
+    settings["num_players"] = settings.pop("players")
     import knockout_train
 
     with progress_bar("Training") as update:

@@ -116,6 +116,7 @@ def build(spec: Spec) -> Agent:
     if spec.file and spec.file.suffix == ".py":
         factory = _member(_run_file(spec.file), spec.name, str(spec.file))
     elif spec.module:
+        _make_importable(Path.cwd())  # as under `python -m`
         module = guarded(f"cannot import {spec.module}", importlib.import_module, spec.module)
         factory = _member(module, spec.name, spec.module)
     else:
@@ -169,13 +170,17 @@ def _member(module: ModuleType, name: str, where: str) -> Any:
     raise ValueError(f"{where} has no {show(name)}" + (f"; try {listed(bots)}" if bots else ""))
 
 
+def _make_importable(folder: Path) -> None:
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+
+
 def _run_file(path: Path) -> ModuleType:
     """A file as a module, run once for each version of it. It can import its neighbours."""
     source, path = read_bytes(path, MAX_SOURCE_BYTES), path.resolve()
     name = f"knockout_bot_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
     if name not in sys.modules:
-        if str(path.parent) not in sys.path:
-            sys.path.append(str(path.parent))
+        _make_importable(path.parent)
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(path)
         try:

@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from knockout_agents import PolicyAgent, evaluate
+from knockout_agents import PolicyAgent
 from knockout_agents.policy import move_network
-from knockout_agents.scoring.contests import MAX_GAMES
+from knockout_agents.scoring.contests import MAX_GAMES, Contest
 from knockout_agents.weights import Arrays
 from knockout_env.agent import load_agent, ready_agent
 from knockout_env.checks import whole_number
@@ -44,7 +44,7 @@ def train(
 def exploit(
     agent: StrPath,
     *,
-    players: int = 2,
+    num_players: int = 2,
     games: int = 100_000,
     out: StrPath | None = None,
     progress: Progress | None = None,
@@ -56,7 +56,7 @@ def exploit(
     a self-play policy, the response starts from its weights, and so has only its flaws to find.
     """
     games, target = whole_number("games", games, 1, MAX_GAMES), load_agent(agent)
-    given = settings | {"against": str(agent), "players": players}
+    given = settings | {"against": str(agent), "players": num_players}
     start = move_network(target) if isinstance(target, PolicyAgent) else None
     if start:
         depth = sum(name.startswith("layers.") for name in start) // 2
@@ -66,10 +66,10 @@ def exploit(
         folder = Path(out or scratch).expanduser()
         planned = plan_run(folder, given, resume=False)
         report = _train(folder, given, False, progress, start)
-        seed, rules = family_seed(planned.seed, 0), vars(planned.rules(players))
-        results = evaluate(PolicyAgent(folder), agent, games=games, seed=seed, **rules)
+        seed, rules = family_seed(planned.seed, 0), vars(planned.rules(num_players))
+        players: Any = [("best response", folder), (None, agent)]
+        results = Contest(players, games, seed=seed, **rules).play_one_match("exploit")
     return results | {
-        "kind": "exploit",
         "gain": results["win_rate"] - results["chance"],
         "gain_ci95": [end - results["chance"] for end in results["ci95"]],
         "training": {"seed": planned.seed, "steps": report["steps"], "warm_start": bool(start)},

@@ -38,8 +38,7 @@ def evaluate(
     Each deal is played with the agent in every seat, so `games` is rounded up to a multiple of the
     table size. It takes the same `options` as `arena`.
     """
-    contest = Contest([(None, agent), (None, against)], games, **options)
-    return contest.play("eval", [((0, 1),)], lambda: contest.match(0, 1))
+    return Contest([(None, agent), (None, against)], games, **options).play_one_match("eval")
 
 
 def arena(
@@ -134,6 +133,9 @@ class Contest:
             error.results = results  # type: ignore[union-attr]
             raise
         return conclude()
+
+    def play_one_match(self, kind: str) -> Results:
+        return self.play(kind, [((0, 1),)], lambda: self.match(0, 1))
 
     def match(self, agent: int, against: int) -> Results:
         names = {"agent": self.names[agent], "against": self.names[against]}

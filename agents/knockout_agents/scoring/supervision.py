@@ -21,6 +21,10 @@ from knockout_env.rules import brief
 from knockout_env.view import Ints, View, rows_of
 
 from ..bot import Bot
+from ..heuristic import HeuristicAgent
+from ..simple import GreedyAgent, RandomAgent
+
+NEVER_SLOW = (RandomAgent, GreedyAgent, HeuristicAgent)  # the thread would cost more than they do
 
 
 class BotError(RuntimeError):
@@ -67,6 +71,9 @@ class Supervisor:
 
     def ask(self, agent: Agent, view: View, rng: np.random.Generator) -> tuple[Ints, float]:
         """Legal actions for the view's games, and the seconds that they took."""
+        if type(agent) in NEVER_SLOW:
+            started = time.perf_counter()
+            return np.asarray(agent.act(view, rng)), time.perf_counter() - started
         if len(view) == 1:
             return self._ask(agent, view, rng)
         if isinstance(agent, Bot):  # these take their games one by one, so the limit is per move
@@ -104,9 +111,8 @@ class Supervisor:
             answer, seconds = self._answers.get(timeout=self._time_limit)
         except queue.Empty:
             self._abandon()
-            raise Fault(
-                f"took longer than the time limit of {self._time_limit:g} s", unknown
-            ) from None
+            what = f"took longer than the time limit of {self._time_limit:g} s"
+            raise Fault(what, unknown) from None
         if isinstance(answer, BaseException):
             raise Fault(f"raised {_describe(answer)}", unknown)
         try:
