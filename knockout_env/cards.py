@@ -1,5 +1,6 @@
 """Cards and moves as text."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
 from typing import Any, Self
@@ -19,7 +20,7 @@ _SPELLINGS |= {name[::-1]: card for card, name in enumerate(NAMES[:DECK])}  # as
 for _suit, _name in enumerate(SUIT_NAMES):
     _SPELLINGS[_name.upper()] = _SPELLINGS[_name[:-1].upper()] = CALL + _suit
 # Emoji keyboards follow a suit with a variation selector.
-_PLAIN = str.maketrans(SUIT_SYMBOLS + "♧♢♡♤", SUIT_LETTERS * 2, "\ufe0e\ufe0f\u200b,")
+_PLAIN = str.maketrans(SUIT_SYMBOLS + "♧♢♡♤", SUIT_LETTERS * 2, "\ufe0e\ufe0f\u200b,.")
 
 
 class Move(str):
@@ -90,7 +91,8 @@ def parse_suit(text: Any) -> int:
 def split_cards(cards: Any) -> list[Any]:
     """The items of a list, or the words of a text such as "QS, 10h 4♦"."""
     if isinstance(cards, str):
-        return cards.replace(",", " ").replace(";", " ").split()
+        joined = re.sub(r"(?i)\b(10|[2-9TJQKA])\s+(?=[♣♦♥♠♧♢♡♤]|[CDHS]\b)", r"\1", cards)
+        return joined.replace(",", " ").replace(";", " ").split()
     if not isinstance(cards, list | tuple):
         raise ValueError(f"expected a list of cards such as ['QS', 'TH'], not {show(cards)}")
     return list(cards)

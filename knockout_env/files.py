@@ -60,8 +60,8 @@ def read_text(path: StrPath, limit: int) -> str:
 
 def json_values(text: str) -> list[Any]:
     """The JSON values in a text, one after another: a JSON file has one, and JSON Lines many."""
-    decoder, values, position = json.JSONDecoder(object_pairs_hook=_unique_keys), [], 0
-    blank = re.compile(r"\s*")
+    decoder = json.JSONDecoder(object_pairs_hook=_unique_keys, parse_float=_whole_if_exact)
+    blank, values, position = re.compile(r"\s*"), [], 0
     too_deep = ValueError(f"the JSON is nested more than {MAX_NESTING} levels deep")
     while (position := blank.match(text, position).end()) < len(text):  # type: ignore[union-attr]
         try:
@@ -79,6 +79,12 @@ def json_values(text: str) -> list[Any]:
     return values
 
 
+def _whole_if_exact(text: str) -> float:
+    """Some tools write 2 as 2.0."""
+    value = float(text)
+    return int(value) if value.is_integer() and abs(value) < 2**53 else value
+
+
 def _children(value: Any) -> Any:
     return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
 
@@ -86,8 +92,9 @@ def _children(value: Any) -> Any:
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for key, value in pairs:
-        if merged.setdefault(key, value) != value:
+        if key in merged and merged[key] != value:
             raise ValueError(f"the key {show(key)} is given twice, with different values")
+        merged[key] = value
     return merged
 
 

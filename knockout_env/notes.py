@@ -10,14 +10,15 @@ It is the writer's turn, so the order of the cards settles who sits where and wh
 """
 
 import re
+from collections import Counter
 
 import numpy as np
 
-from .cards import NAMES, SUIT_NAMES, members, parse_card, parse_move, parse_suit, split_cards
-from .checks import known_names, show, whole_number
+from .cards import NAMES, SUIT_NAMES, members, parse_card, parse_suit, split_cards
+from .checks import known_names, one_of, show, whole_number
 from .core import layout as at
 from .core.rules import move, offer_turn, start_round
-from .core.sets import CALL, KNOCK, NO_SUIT, NOBODY, RANKS, SUITS, has, suit_cards
+from .core.sets import KNOCK, MAX_SEATS, NO_SUIT, NOBODY, RANKS, SUITS, has, suit_cards
 from .files import StrPath, blamed_on, check_format, read_text
 from .game import Row
 from .rules import Rules, blank_row
@@ -47,6 +48,7 @@ SYNONYMS = {
     "my hand": "hand",
 }
 YES, NO = ("yes", "true", "on"), ("no", "false", "off")
+QUOTES = "['\"\u2018\u2019\u201c\u201d]"
 
 
 def read_notes(path: StrPath) -> View:
@@ -61,41 +63,17 @@ def view_from_notes(text: str) -> View:
     for key in ("players", "hand"):
         if not notes.get(key):
             raise ValueError(f"the position needs a line '{key}: ...'")
-    with blamed_on("hand"):
-        hand = [parse_card(card) for card in split_cards(notes["hand"])]
-    with blamed_on("played"):
-        played = [
-            parse_move(card)
-            for card in split_cards(f"{notes.get('played', '')} {notes.get('trick', '')}")
-        ]
-    turned_up = [parse_card(notes["turned up"])] if notes.get("turned up") else []
-    cards = [card for card in hand + played + turned_up if card != KNOCK]
-    for card in cards:
-        if card >= CALL:
-            raise ValueError(f"played: {NAMES[card]} is a suit, not a card")
-        if cards.count(card) > 1:
-            raise ValueError(f"{NAMES[card]} is repeated; the hand is just what you hold now")
-
-    players = _number("players", notes["players"], 2, 7)
-    dogs = sum(
-        {1 << _number("dogs", seat, 0, players - 1) for seat in split_cards(notes.get("dogs", ""))}
-    )
-    life = notes.get("dogs life", "no").lower()
-    known_names("answer for dogs life", [life], YES + NO)
-    if dogs and ("hand size" not in notes or players - dogs.bit_count() < 2):
-        raise ValueError(
-            "with dogs, give 'hand size: ...', and at least two players who are not dogs"
-        )
-    size = len(hand) + len(played) // players
-    size = _number("hand size", notes["hand size"], 1, RANKS) if "hand size" in notes else size
-    rules = Rules(players, size, notes.get("lead", "caller").lower(), bool(dogs) or life in YES)
-
-    row, trump = blank_row(rules), _trump(notes, turned_up)
-    if trump == NO_SUIT and (played or dogs & 1 or rules.lead != "caller"):
+    hand, played, turned_up = _cards(notes)
+    rules, dogs, life_left = _table(notes, len(hand), len(played))
+    trump = _trump(notes, turned_up)
+    leader_called = not (turned_up or dogs & 1) and rules.lead == "caller"
+    if trump == NO_SUIT and (played or not leader_called):
         raise ValueError("give 'trumps: ...'; leave it out only when you are to name them and lead")
-    row[at.HAND_SIZE], row[at.ALIVE], row[at.DOGS] = size, (1 << players) - 1, dogs
-    row[at.LIFE_LEFT] = int(life in YES and not dogs)
-    row[at.CALLER] = NOBODY if turned_up or dogs & 1 or rules.lead != "caller" else 0
+
+    row = blank_row(rules)  # seat 0 led the first trick
+    row[at.HAND_SIZE], row[at.ALIVE] = rules.hand_size, (1 << rules.num_players) - 1
+    row[at.DOGS], row[at.LIFE_LEFT] = dogs, int(life_left)
+    row[at.CALLER] = 0 if leader_called else NOBODY
     row[at.TURNED_UP] = sum(1 << card for card in turned_up)
     start_round(row, 0, trump)
     for number, action in enumerate(played, 1):
@@ -110,21 +88,51 @@ def _parse(text: str) -> dict[str, str]:
     notes: dict[str, str] = {}
     key = None
     for number, line in enumerate(text.splitlines(), 1):
-        line = re.sub(r"""["“”\[\]{}|]|#.*""", " ", re.sub("['\u2018\u2019]", "", line)).strip(
-            " \t\u00a0,"
-        )
-        with blamed_on(f"line {number}"):
-            if match := re.fullmatch(r"([^:=]+)[:=](.*)", line):
-                key = " ".join(re.sub("[_-]", " ", match[1]).lower().split())
-                key, line = SYNONYMS.get(key, key), match[2].strip()
-                known_names("key", [key], KEYS)
-                if key in notes and key not in ("played", "trick"):
-                    raise ValueError(f"'{key}' is given twice")
-            elif line and key not in ("hand", "played", "trick"):
-                raise ValueError(f"expected 'key: value', as in 'hand: QS 10H', not {show(line)}")
-        if key:
-            notes[key] = f"{notes.get(key, '')} {line}".strip()
+        line = re.sub(r"[][{}|]|#.*", " ", re.sub(QUOTES, "", line))
+        for entry in re.split(r"[,;](?=\s*[a-zA-Z _-]+[:=])", line):
+            value = entry.strip().strip(",;")
+            with blamed_on(f"line {number}"):
+                if match := re.fullmatch(r"([^:=]+)[:=](.*)", value):
+                    key = " ".join(re.sub("[_-]", " ", match[1]).lower().split())
+                    key, value = SYNONYMS.get(key, key), match[2].strip()
+                    known_names("key", [key], KEYS)
+                    if key in notes and key not in ("played", "trick"):
+                        raise ValueError(f"'{key}' is given twice")
+                elif value and key not in ("hand", "played", "trick"):
+                    raise ValueError(f"expected 'key: value', as in 'hand: QS', not {show(value)}")
+            if key:
+                notes[key] = f"{notes.get(key, '')} {value}".strip()
     return notes
+
+
+def _cards(notes: dict[str, str]) -> tuple[list[int], list[int], list[int]]:
+    """The hand, the moves made, and the turned-up card if there is one."""
+
+    def read(key: str) -> list[int]:
+        words = split_cards(notes.get(key, ""))
+        may_knock = key in ("played", "trick")
+        with blamed_on(key):
+            return [KNOCK if may_knock and w.lower() == "knock" else parse_card(w) for w in words]
+
+    hand, played, turned_up = read("hand"), read("played") + read("trick"), read("turned up")
+    if len(turned_up) > 1:
+        raise ValueError("only one card is turned up")
+    for card, copies in Counter(hand + played + turned_up).items():
+        if copies > 1 and card != KNOCK:
+            raise ValueError(f"{NAMES[card]} is repeated; the hand is just what you hold now")
+    return hand, played, turned_up
+
+
+def _table(notes: dict[str, str], held: int, moves: int) -> tuple[Rules, int, bool]:
+    """Rules that start with this round, the dogs, and whether the dog's life is left."""
+    players = _number("players", notes["players"], 2, MAX_SEATS)
+    seats = {_number("dogs", seat, 0, players - 1) for seat in split_cards(notes.get("dogs", ""))}
+    if seats and ("hand size" not in notes or players - len(seats) < 2):
+        raise ValueError("with dogs, give 'hand size: ...', and two or more who are not dogs")
+    size = _number("hand size", notes.get("hand size", str(held + moves // players)), 1, RANKS)
+    life = one_of("dogs life", notes.get("dogs life", "no").lower(), YES + NO) in YES
+    rules = Rules(players, size, notes.get("lead", "caller").lower(), life or bool(seats))
+    return rules, sum(1 << seat for seat in seats), life and not seats
 
 
 def _number(name: str, text: str, low: int, high: int) -> int:

@@ -47,8 +47,9 @@ def test_notes_of_a_real_game_give_that_players_view(rules, seed, moves):
 @pytest.mark.parametrize(
     "text",
     [
-        "# my game\n\nPlayers = 3\nTrump = Hearts\nHand = q♠, 10h,  4♦\nPlayed = ac 7c 2h\n  kd 9d\n\n",
-        'players = 3\ntrump = "♥"\nhand = ["QS", "TH", "4D"]\nplayed = [\n"AC", "7C", "2H",\n"KD", "9D"]',
+        "# mine\n\nPlayers = 3\nTrump = Hearts\nHand = q♠, 10h,  4♦.\nPlayed = ac 7c 2h\n kd 9d",
+        'players = 3\ntrump = "♥"\nhand = ["QS", "TH", "4D"]\n'
+        'played = [\n"AC", "7C", "2H",\n"KD", "9D"]',
         "trick: KD 9D\nhand: Q ♠ 10 ♥ 4 ♦\nplayed: AC 7C 2H\ntrumps: h\nplayers: 3",
         '{"players": 3, "trump": "H", "hand": ["QS", "TH", "4D"], "played": "AC 7C 2H KD 9D"}',
         (SAMPLES / "position-1.txt").read_text(encoding="utf-8"),

@@ -43,7 +43,7 @@ def test_each_agent_terminates_once_and_gets_all_its_rewards(players, reward, te
             from_last[agent] += paid
             ends[agent] += terminated
             if not terminated:
-                still_in = 0 == batch.knockout_round[0]
+                still_in = batch.knockout_round[0] == 0
                 assert agent == f"player_{batch.current_player[0]}"
                 assert len(env.agents) == (
                     still_in.sum() if terminate == "on_knockout" else players

@@ -192,7 +192,7 @@ def spin():
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        (lambda: 1 / 0, r"raised ZeroDivisionError: division by zero \(test_arena.py, line"),
+        (lambda: 1 / 0, r"raised ZeroDivisionError: division by zero \(in <lambda>, line"),
         (sys.exit, "raised SystemExit"),
         (lambda: "knock", "made an illegal move"),
         (lambda: None, "returned None, which is not a move"),
@@ -219,7 +219,7 @@ def test_a_bot_that_kills_its_worker_is_named():
 def test_ctrl_c_keeps_the_finished_shards(workers):
     def press(played, planned):
         if played > 2000:
-            signal.raise_signal(signal.SIGINT)
+            raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt) as caught:
         arena(["random", "greedy"], games=10**8, workers=workers, progress=press)

@@ -79,7 +79,7 @@ def test_many_records_share_a_file_that_is_never_overwritten_unasked(name):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
 def test_files_are_read_as_people_save_and_type_them(encoding):
     record = copy.deepcopy(SAMPLE)
-    first = record["rounds"][0]
+    first, record["rules"]["num_players"] = record["rounds"][0], 2.0
     first["hands"] = [
         ", ".join(hand).replace("T", "10").replace("S", "♠").lower() for hand in first["hands"]
     ]

@@ -75,7 +75,7 @@ def test_torch_and_torch_free_play_agree(rules):
 
 def test_advantages_follow_each_seats_own_decisions_and_stop_at_the_rounds_end():
     def step(seat, value, payoffs=None):
-        ended = np.zeros(payoffs is not None, int)
+        ended = np.zeros(int(payoffs is not None), int)
         paid = np.zeros((len(ended), 7))
         paid[:, :2] = payoffs or 0
         return Step(np.array([0]), np.array([seat]), np.array([value]), ended, paid)

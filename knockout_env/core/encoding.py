@@ -6,7 +6,7 @@ backend. Spreading bits into bytes is most of the cost, so that has a tuned form
 
 import sys
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray

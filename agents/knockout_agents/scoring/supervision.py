@@ -155,5 +155,5 @@ def _describe(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     ours = {"site-packages", "knockout_agents", "knockout_env"}
     own = [frame for frame in frames if not ours & set(Path(frame.filename).parts)]
-    where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+    where = f" (in {own[-1].name}, line {own[-1].lineno})" if own else ""
     return f"{type(error).__name__}: {error}{where}"
