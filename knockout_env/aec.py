@@ -15,7 +15,7 @@ from .core.chance import next_seed
 from .core.encoding import FEATURES, unpack
 from .core.rewards import PER_TRICK, REWARDS, final_pay, pay_of
 from .core.sets import DECK, MAX_SEATS, byte_of, has
-from .game import Game, place_of
+from .game import Game, default_names, place_of
 from .illegal import POLICIES, IllegalActionError, as_action, explain, warn_of_forfeit
 from .position import game_at, position_in
 from .records import Record, game_from, record_of
@@ -26,7 +26,7 @@ from .view import View
 
 Observation = dict[str, NDArray[Any]]
 
-PLAIN_INTEGERS = (np.int64, int)
+PLAIN_INTEGERS = (np.int64, int)  # these can skip the slower check of an action's type
 
 
 class WhistEnv(AECEnv):  # type: ignore[misc]
@@ -58,18 +58,15 @@ class WhistEnv(AECEnv):  # type: ignore[misc]
         self.render_mode = render_mode
         self._screen = Screen(render_mode, render_seat, rules)
         self._scheme = REWARDS.index(one_of("reward", reward, REWARDS))
-        self._leave_early = (
-            one_of("terminate", terminate, ("on_game_end", "on_knockout")) == "on_knockout"
-        )
+        one_of("terminate", terminate, ("on_game_end", "on_knockout"))
+        self._leave_early = terminate == "on_knockout"
         self._forfeits = one_of("illegal_action", illegal_action, POLICIES) == "forfeit"
         self._warned = False
         self._actions = rules.num_actions
 
-        self.possible_agents = [f"player_{seat}" for seat in range(rules.num_players)]
+        self.possible_agents = default_names(rules.num_players)
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
-        seen = spaces.Dict(
-            {"observation": observation_box(), "action_mask": mask_box(self._actions)}
-        )
+        seen = spaces.Dict(observation=observation_box(), action_mask=mask_box(self._actions))
         self.observation_spaces = dict.fromkeys(self.possible_agents, seen)
         self.action_spaces = {agent: Actions(self._actions) for agent in self.possible_agents}
         self.state_space = observation_box(extra_bits=MAX_SEATS * DECK + MAX_SEATS)

@@ -119,6 +119,10 @@ class Game:
         return game
 
 
+def default_names(players: int) -> list[str]:
+    return [f"player_{seat}" for seat in range(players)]
+
+
 def trick_on_table(row: Row) -> dict[int, int]:
     """Each seat's card or knock in this trick, in the order of play."""
     players, trick = row[at.NUM_PLAYERS], {}

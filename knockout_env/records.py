@@ -18,7 +18,7 @@ from .files import (
     read_text,
     write_atomically,
 )
-from .game import Game, Row
+from .game import Game, Row, default_names
 from .illegal import explain
 from .position import KEYS, game_at, position_of
 from .rules import brief, rules_from
@@ -122,7 +122,7 @@ def _check_ending(game: Game, record: Mapping[str, Any]) -> None:
 
 def player_names(record: Mapping[str, Any], players: int) -> list[str]:
     """The record's names by seat, with anything that could steer a terminal taken out."""
-    given = record.get("players") or [f"player_{seat}" for seat in range(players)]
+    given = record.get("players") or default_names(players)
     if not isinstance(given, list) or [type(name) for name in given] != [str] * players:
         raise ValueError(f'"players" must be a list of {players} names, not {show(given)}')
     return [printable(name) for name in given]

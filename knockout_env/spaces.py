@@ -22,7 +22,8 @@ def mask_box(actions: int, dtype: Any = np.int8) -> spaces.Box:
 class Actions(spaces.Discrete):
     """`Discrete`, with a quicker way to the same masked samples.
 
-    The stock `sample(mask)` takes longer than a move and an observation together.
+    The stock `sample(mask)` takes longer than a move and an observation together. Models saved
+    by Stable-Baselines3 refer to this class, so it must keep its name and its module.
     """
 
     def sample(self, mask: Any = None, probability: Any = None) -> Any:

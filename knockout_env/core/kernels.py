@@ -44,20 +44,18 @@ def step(
     autoreset: bool,
 ) -> None:
     """Make a move in each game. `rewards` (games, players) must start as zeros."""
-    over = state[game + at.LEGAL] == 0
-    done[i] = over
-    moving = (actions[i] != WAIT) > over
+    legal = state[game + at.LEGAL]
+    done[i] = legal == 0
+    moving = (legal != 0) & (actions[i] != WAIT)
     if not some(moving):
         return
     game, i = those(game, moving), those(i, moving)
 
+    tricks = state[game + at.TRICKS] if scheme == PER_TRICK else 0
+    move(state, game, actions[i])
     if scheme == PER_TRICK:
-        tricks = state[game + at.TRICKS]
-        move(state, game, actions[i])
         for seat in range(rewards.shape[1]):
             rewards[i, seat] = byte_of(state[game + at.TRICKS] - tricks, seat)
-    else:
-        move(state, game, actions[i])
 
     round_over = state[game + at.TRICKS_LEFT] == 0
     if some(round_over):

@@ -8,7 +8,7 @@ from ..core import layout as at
 from ..core.ops import count
 from ..core.rules import round_number
 from ..core.sets import CALL, KNOCK, NO_SUIT, byte_of, has
-from ..game import Game, Row, trick_on_table
+from ..game import Game, Row, default_names, trick_on_table
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,6 @@ class Scene:
     nearest: int  # the seat that the table is seen from
     trick_is_over: bool  # an empty table shows the last trick, or its last card would go unseen
     status: str
-
-
-def default_names(players: int) -> list[str]:
-    return [f"player_{seat}" for seat in range(players)]
 
 
 def finished_trick(row: Row, action: int) -> tuple[dict[int, int], int] | None:

@@ -5,6 +5,7 @@ game as the round ends. Forced moves are made without asking the policy.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -64,27 +65,23 @@ def collect(
     opponent: Agent | None = None,
 ) -> Experience:
     """Play whole games. The policy has every seat, or only seat 0 if there is an opponent."""
-    device, backend = next(policy.parameters()).device, choose_backend("auto")
-    rules = settings.rules(max(settings.players))
+    tensor = partial(torch.as_tensor, device=next(policy.parameters()).device)
+    rules, backend = settings.rules(max(settings.players)), choose_backend("auto")
     callers = caller_chances(rules)
     rows, games = _deal(settings, rng), np.arange(settings.games)
     decisions, steps = [], []
 
-    while len(rows):
+    while len(rows):  # the tables that are still playing
         view, actions = view_of(rows, rules, backend), np.empty(len(rows), np.int64)
         ours = np.full(len(rows), True) if opponent is None else view.seat == 0
         if opponent is not None and not ours.all():
             actions[~ours] = checked_actions(opponent.act(view[~ours], rng), rows[~ours])
 
-        features = features_of(view[ours])
-        hinted = hints_for(rows[ours], settings.playouts, callers, rng)
-        situation, moves, options, hints = (
-            torch.from_numpy(a).to(device) for a in (*features, hinted)
-        )
+        situation, moves, options = map(tensor, features_of(view[ours]))
+        hints = tensor(hints_for(rows[ours], settings.playouts, callers, rng))
         log_probs, value = policy(situation, moves, options >= 0), critic(situation, hints)
-        slot = (log_probs + torch.from_numpy(rng.gumbel(size=options.shape)).to(log_probs)).argmax(
-            1
-        )
+        noise = tensor(rng.gumbel(size=options.shape).astype(np.float32))
+        slot = (log_probs + noise).argmax(dim=1)  # a sample from the policy
         log_prob = log_probs.gather(1, slot[:, None])[:, 0]
         actions[ours] = options.gather(1, slot[:, None])[:, 0].cpu().numpy()
         decisions.append((situation, moves, options >= 0, hints, slot, log_prob, value))
@@ -98,7 +95,7 @@ def collect(
             playing &= rows[:, at.ALIVE] & 1 == 1
         rows, games = rows[playing], games[playing]
 
-    advantage = torch.from_numpy(advantages(steps, settings.games, settings.gae_lambda)).to(device)
+    advantage = tensor(advantages(steps, settings.games, settings.gae_lambda))
     return Experience._make([*map(torch.cat, zip(*decisions, strict=True)), advantage])
 
 

@@ -64,6 +64,9 @@ def claim(out: Path, settings: Settings, resume: bool) -> Iterator[Checkpoint | 
             checkpoint = load_arrays(out / CHECKPOINT_FILE, "checkpoint")
         elif (out / WEIGHTS_FILE).exists():
             raise ValueError(f"{out} has weights but no {CHECKPOINT_FILE}, so it cannot resume")
+        for name in RUN_FILES:
+            for draft in out.glob(f".*{name}.*.tmp"):  # left by a process that was killed
+                draft.unlink()
         write_atomically(out / SETTINGS_FILE, as_toml(settings))
         yield checkpoint
     finally:
