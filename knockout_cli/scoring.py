@@ -131,7 +131,7 @@ def show_results(results: dict[str, Any]) -> None:
         return
     print_table(
         "Ranking at mixed tables",
-        ["Agent", "Rating", "95% interval", "Wins", *finish],
+        ["Agent", "Rating", "95% interval", "Wins", *(h.replace(" ", "\n", 1) for h in finish)],
         (
             [
                 e["agent"],

@@ -34,7 +34,7 @@ class View:
         return len(self._rows)
 
     def __getitem__(self, games: Any) -> "View":
-        chosen = np.atleast_1d(np.arange(len(self))[games])
+        chosen = [games] if type(games) is int else np.atleast_1d(np.arange(len(self))[games])
         return View(self._rows[chosen], self._seats[chosen], self.rules, self._backend)
 
     def __repr__(self) -> str:
@@ -148,11 +148,14 @@ def view_of(
 ) -> View:
     """Copy what `seats` (by default those on turn) may know, and leave the rest zero."""
     seats = rows[:, at.TURN].copy() if seats is None else seats
-    games = np.arange(len(rows))
-    known = rows.copy()
-    known[:, at.HAND :] = 0
-    known[games, at.HAND + seats] = rows[games, at.HAND + seats]
-    known[:, at.LEGAL] *= seats == rows[:, at.TURN]
+    known = np.empty_like(rows)
+    for chunk in chunks(len(rows)):  # a piece at a time, while it is in cache
+        piece, own = known[chunk], (np.arange(chunk.stop - chunk.start), at.HAND + seats[chunk])
+        piece[:] = rows[chunk]
+        hands = piece[own]
+        piece[:, at.HAND :] = 0
+        piece[own] = hands
+        piece[:, at.LEGAL] *= seats[chunk] == piece[:, at.TURN]
     return View(known, seats, rules, backend or NumpyBackend())
 
 

@@ -6,6 +6,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -71,50 +72,21 @@ class Supervisor:
 
     def ask(self, agent: Agent, view: View, rng: np.random.Generator) -> tuple[Ints, float]:
         """Legal actions for the view's games, and the seconds that they took."""
+        rows, started = rows_of(view).copy(), time.perf_counter()  # an agent may edit its view
         if type(agent) in NEVER_SLOW:
-            started = time.perf_counter()
-            return np.asarray(agent.act(view, rng)), time.perf_counter() - started
-        if len(view) == 1:
-            return self._ask(agent, view, rng)
-        if isinstance(agent, Bot):  # these take their games one by one, so the limit is per move
-            return self._ask_each(agent, view, rng, patience=np.inf)
-        try:
-            return self._ask(agent, view, rng)
-        except Fault as fault:
-            if fault.game >= 0:
-                raise
-            self._ask_each(agent, view, rng, patience=self._time_limit)
-            what = f"{fault.what} when given {len(view)} games at once, of which this is the first"
-            raise Fault(what) from None
-
-    def close(self) -> None:
-        self._jobs.put(None)
-
-    def _ask_each(
-        self, agent: Agent, view: View, rng: np.random.Generator, patience: float
-    ) -> tuple[Ints, float]:
-        actions, total = np.zeros(len(view), np.int64), 0.0
-        for game in range(len(view)):
+            answer = agent.act(view, rng)
+        elif isinstance(agent, Bot) or len(view) == 1:
+            answer = self._run(lambda: self._one_by_one(agent, view, rng, patience=np.inf))
+        else:
             try:
-                actions[game : game + 1], seconds = self._ask(agent, view[game], rng)
+                answer = self._run(lambda: agent.act(view, rng))
             except Fault as fault:
-                raise Fault(fault.what, game) from None
-            if (total := total + seconds) > patience:
-                break
-        return actions, total
+                # Find the game that is to blame, if one is.
+                self._run(lambda: self._one_by_one(agent, view, rng, patience=self._time_limit))
+                where = f"when given {len(view)} games at once, of which this is the first"
+                raise Fault(f"{fault.what} {where}") from None
+        seconds = time.perf_counter() - started
 
-    def _ask(self, agent: Agent, view: View, rng: np.random.Generator) -> tuple[Ints, float]:
-        rows = rows_of(view).copy()  # an agent that edits its view must not fool the check
-        unknown = 0 if len(view) == 1 else -1
-        self._jobs.put(lambda: agent.act(view, rng))
-        try:
-            answer, seconds = self._answers.get(timeout=self._time_limit)
-        except queue.Empty:
-            self._abandon()
-            what = f"took longer than the time limit of {self._time_limit:g} s"
-            raise Fault(what, unknown) from None
-        if isinstance(answer, BaseException):
-            raise Fault(f"raised {_describe(answer)}", unknown)
         try:
             actions = as_actions(answer, len(view))
         except IllegalActionError as error:
@@ -124,9 +96,36 @@ class Supervisor:
             raise Fault(f"made an illegal move: {why}", int(game))
         return actions, seconds
 
+    def close(self) -> None:
+        self._jobs.put(None)
+
+    def _one_by_one(
+        self, agent: Agent, view: View, rng: np.random.Generator, patience: float
+    ) -> Any:
+        """Each game gets the whole time limit, until `patience` seconds have gone in all."""
+        answers, started = [], time.monotonic()
+        for game in range(len(view)):
+            self._game, self._since = game, time.monotonic()
+            if self._since - started > patience:
+                break
+            answers.append(np.atleast_1d(agent.act(view[game], rng)))
+        return np.concatenate(answers)
+
+    def _run(self, job: Callable[[], Any]) -> Any:
+        self._game, self._since = 0, time.monotonic()
+        self._jobs.put(job)
+        while (left := self._since + self._time_limit - time.monotonic()) > 0:
+            with suppress(queue.Empty):
+                answer = self._answers.get(timeout=left)
+                if isinstance(answer, BaseException):
+                    raise Fault(f"raised {_describe(answer)}", self._game)
+                return answer
+        self._abandon()
+        raise Fault(f"took longer than the time limit of {self._time_limit:g} s", self._game)
+
     def _start(self) -> None:
         self._jobs: queue.SimpleQueue[Callable[[], Any] | None] = queue.SimpleQueue()
-        self._answers: queue.SimpleQueue[tuple[Any, float]] = queue.SimpleQueue()
+        self._answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._thread = threading.Thread(
             target=_serve, args=(self._jobs, self._answers), daemon=True
         )
@@ -142,12 +141,10 @@ class Supervisor:
 
 def _serve(jobs: queue.SimpleQueue[Any], answers: queue.SimpleQueue[Any]) -> None:
     while job := jobs.get():
-        started = time.perf_counter()
         try:
-            answer = job()
+            answers.put(job())
         except BaseException as error:
-            answer = error
-        answers.put((answer, time.perf_counter() - started))
+            answers.put(error)
 
 
 def _describe(error: BaseException) -> str:
