@@ -6,7 +6,7 @@ PINS := pyproject.toml constraints.txt
 .PHONY: demo test lint test-interop bench notebooks picture
 
 demo: .venv/train.ready  ## Train for a minute, and score the result against the bots
-	@run=runs/demo-$$(date +%Y%m%d-%H%M%S); set -ex; \
+	@n=1; while [ -e runs/demo-$$n ]; do n=$$((n + 1)); done; run=runs/demo-$$n; set -ex; \
 	$(BIN)/knockout train --minutes 1 --out $$run; \
 	$(BIN)/knockout arena $$run random greedy heuristic --games 20000 --out $$run/report.html
 

@@ -122,66 +122,66 @@ def threads():
     os.sched_setaffinity(0, CORES[:1])
 
 
-def training(minutes=1):
-    """Both learn four-player tables. MaskablePPO has `greedy` itself to practise on."""
-    from knockout_train import WhistVecEnv, train
+class Stopwatch:
+    """Adds up the time that is spent in some methods of a class."""
 
-    in_env = 0.0
+    def __init__(self, owner, *methods):
+        self.seconds = 0.0
+        for name in methods:
+            setattr(owner, name, self.timed(getattr(owner, name)))
 
-    def timed(method):
+    def timed(self, method):
         def call(*arguments, **options):
-            nonlocal in_env
             start = time.perf_counter()
             result = method(*arguments, **options)
-            in_env += time.perf_counter() - start
+            self.seconds += time.perf_counter() - start
             return result
 
         return call
 
-    WhistVecEnv.step, WhistVecEnv.env_method = (
-        timed(WhistVecEnv.step),
-        timed(WhistVecEnv.env_method),
-    )
-    rows = []
-    for algo, against in (("selfplay", ""), ("maskable-ppo", "greedy")):
-        reports, options = [], {"algo": algo, "against": against, "players": 4, "report_seconds": 3}
+
+def training():
+    """Both learn four-player tables. MaskablePPO has `greedy` itself to practise on."""
+    from knockout_train import WhistVecEnv, train
+
+    in_env = Stopwatch(WhistVecEnv, "step", "env_method")
+
+    def measure(algo, against):
+        options = {"algo": algo, "against": against, "players": 4, "report_seconds": 3}
+        ahead = []
+
+        def watch(report):
+            if report["win_rate_low"] > 0.25:
+                ahead.append(f"{time.perf_counter() - start:.0f} s")
+
         with tempfile.TemporaryDirectory() as folder:
             train(Path(folder, "warm-up"), steps=1, **options)
-            in_env = 0.0
-            last = train(Path(folder, "run"), minutes=minutes, progress=reports.append, **options)
-        level = next(
-            (f"{r['seconds']:.0f} s" for r in reports if r["win_rate"] >= 0.25), "not reached"
-        )
-        share = f"{in_env / last['seconds']:.1%}" if in_env else ""
-        rows.append(
-            [
-                algo,
-                f"{last['steps'] / last['seconds']:,.0f}",
-                level,
-                f"{last['win_rate']:.1%}",
-                share,
-            ]
-        )
+            in_env.seconds, start = 0.0, time.perf_counter()
+            last = train(Path(folder, "run"), minutes=1, progress=watch, **options)
+        return [
+            algo,
+            f"{last['steps'] / last['seconds']:,.0f}",
+            ahead[0] if ahead else "not in a minute",
+            f"{last['win_rate']:.1%} ({last['win_rate_low']:.1%} to {last['win_rate_high']:.1%})",
+            f"{in_env.seconds / last['seconds']:.1%}" if in_env.seconds else "",
+        ]
+
     table(
-        [
-            "Trainer",
-            "Steps a second",
-            "As good as `greedy`",
-            f"Wins after {minutes} min",
-            "Time in the VecEnv",
-        ],
-        rows,
+        ["Trainer", "Steps a second", "Ahead of `greedy`", "Wins after a minute", "In the VecEnv"],
+        [measure("selfplay", ""), measure("maskable-ppo", "greedy")],
     )
 
 
 def commands():
     def measure(*arguments):
         start = time.perf_counter()
-        process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
-        peak = 0
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        process, peak = subprocess.Popen([sys.executable, *arguments], **quiet), 0
         while process.poll() is None:
             peak = max(peak, psutil.Process(process.pid).memory_info().rss)
             time.sleep(0.01)
+        if process.returncode:
+            sys.exit(f"this failed: python {' '.join(arguments)}")
         return time.perf_counter() - start, peak
 
     rows = []

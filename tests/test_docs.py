@@ -25,7 +25,7 @@ def examples_in(page):
     return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.S)
 
 
-@pytest.mark.parametrize("page", filter(examples_in, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(examples_in, PAGES)], ids=lambda page: page.name)
 def test_the_python_examples_run(page):
     shutil.copy(ROOT / "examples" / "my_bot.py", ".")
     result = python("-c", "\n".join(examples_in(page)))
@@ -39,10 +39,10 @@ def test_commands_use_real_flags_and_links_lead_somewhere(page):
     from knockout_cli import app
 
     text, commands = page.read_text(encoding="utf-8"), get_command(app).commands
-    for name, rest in re.findall(r"(?:^|`)knockout (\w+)([^`#\n]*)", text, re.M):
+    for name, rest in re.findall(r"(?:^|`)knockout ([a-z]+)([^`#\n]*)", text, re.M):
         flags = {flag for parameter in commands[name].params for flag in parameter.opts}
         assert set(re.findall(r"--[\w-]+", rest)) <= flags | {"--help"}
-    for target in re.findall(r"\]\(([^)#]+)", text):
+    for target in re.findall(r"\]\((?!https:)([^)#]+)", text):
         assert (page.parent / target).exists()
 
 

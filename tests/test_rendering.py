@@ -3,6 +3,8 @@ import shutil
 from pathlib import Path
 
 import gymnasium
+import nbclient
+import nbformat
 import numpy as np
 import pytest
 from helpers import SAMPLES, knockout, play, random_game, start
@@ -45,8 +47,22 @@ def test_every_move_changes_the_picture(players):
 
 
 def test_human_mode_prints_each_move(capsys):
+    import ipykernel  # noqa: F401 (being imported does not make this a notebook)
+
     play(start(HANDS, render_mode="human"), "2H")
     assert capsys.readouterr().out.count("trumps ♠ spades") == 2
+
+
+def test_human_mode_in_a_notebook_shows_the_latest_picture():
+    cell = nbformat.v4.new_code_cell(
+        "import knockout_env as ko\n"
+        "env = ko.env(render_mode='human', backend='numpy')\n"
+        "env.reset(seed=0)\n"
+        "env.step(env.view().action_mask().argmax())"
+    )
+    nbclient.execute(nbformat.v4.new_notebook(cells=[cell]))
+    (output,) = cell.outputs
+    assert "image/png" in output.data
 
 
 def test_gymnasium_records_a_video():

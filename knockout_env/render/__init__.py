@@ -34,7 +34,7 @@ class Screen:
             return as_text(scene_of(game, self._seat)).plain
         if self._mode is None:
             gymnasium.logger.warn("render() shows nothing unless the env has a render_mode")
-        elif "ipykernel" in sys.modules:
+        elif _in_notebook():
             display = sys.modules["IPython.display"]
             display.display(display.Image(self.png(game)), clear=True)
         else:
@@ -50,3 +50,9 @@ class Screen:
         from .picture import as_picture
 
         return as_picture(scene_of(game, self._seat))
+
+
+def _in_notebook() -> bool:
+    """A library may import IPython anywhere, and only a notebook's shell has a kernel."""
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")

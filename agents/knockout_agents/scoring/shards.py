@@ -93,13 +93,9 @@ def _play_mixed_tables(shard: Shard, outcome: Outcome) -> None:
 
 
 def _finishes(key: Any, batch: Batch, seats: Bools) -> Counts:
-    rules = batch.rules
-    return {
-        ("places", key): np.bincount(batch.places[seats] - 1, minlength=rules.num_players),
-        ("out_in", key): np.bincount(batch.knockout_round[seats], minlength=rules.hand_size + 1)[
-            1:
-        ],
-    }
+    places = np.bincount(batch.places[seats], minlength=batch.rules.num_players + 1)
+    rounds = np.bincount(batch.knockout_round[seats], minlength=batch.rules.hand_size + 1)
+    return {("places", key): places[1:], ("out_in", key): rounds[1:]}
 
 
 def _play(shard: Shard, lineups: Ints, outcome: Outcome, watched: int | None) -> tuple[Batch, Ints]:
