@@ -5,21 +5,29 @@ Every loop takes an observation and a mask at each step, and plays uniformly amo
 """
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pettingzoo
 
 import knockout_env as ko
+from knockout_env.core.layout import WIDTH
 
 OH_HELL = {"players": 4, "num_tricks_fixed": 7}
 SIMULATIONS = 3000
 
 
-def batch(backend, games=4096, **options):
+def under_way(backend, games=4096, **options):
+    """A batch whose games are at all stages, and its generator."""
     tables = ko.Batch(games, 4, seed=0, backend=backend, autoreset=True, **options)
     rng = np.random.default_rng(0)
-    for _ in range(150):  # until the games are at all stages
+    for _ in range(150):
         tables.step(tables.random_actions(rng))
+    return tables, rng
+
+
+def batch(backend, games=4096, **options):
+    tables, rng = under_way(backend, games, **options)
 
     def run():
         tables.observe()
@@ -37,6 +45,17 @@ def bytes_only(games=4096):
     def run():
         for shape in shapes:
             np.full(shape, 1, np.int8)
+        return games
+
+    return run
+
+
+def memory_pass(threads, games=1_000_000):
+    """What a second thread can gain from memory: add one to each word of a batch's state."""
+    parts, pool = np.split(np.ones((games, WIDTH), np.int64), threads), ThreadPoolExecutor(threads)
+
+    def run():
+        list(pool.map(lambda part: np.add(part, 1, out=part), parts))
         return games
 
     return run

@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
+from collections import defaultdict
 from pathlib import Path
 
 CORES = sorted(os.sched_getaffinity(0))
@@ -111,14 +112,39 @@ def memory():
 def threads():
     os.sched_setaffinity(0, CORES[:2])
     for games in (65_536, 1_000_000):
-        compare(
-            "Actions",
-            {
-                f"{games:,} games, `threads={n}`": loops.batch("numba", games, threads=n)
-                for n in (1, 2)
-            },
-            turns=5,
-        )
+        runs = {
+            f"{games:,} games, `threads={n}`": loops.batch("numba", games, threads=n)
+            for n in (1, 2)
+        }
+        compare("Actions", runs)
+    runs = {f"A bare pass over the state, {n} thread(s)": loops.memory_pass(n) for n in (1, 2)}
+    compare("Games", runs)
+    os.sched_setaffinity(0, CORES[:1])
+
+
+def profile():
+    def timed(method, *arguments):
+        start = time.perf_counter()
+        result = method(*arguments)
+        samples[method.__name__].append(1e9 * (time.perf_counter() - start) / len(batch))
+        return result
+
+    os.sched_setaffinity(0, CORES[:2])
+    rows = []
+    for backend, games, cores in (
+        ("numpy", 4096, 1),
+        ("numba", 4096, 1),
+        ("numba", 1_000_000, 1),
+        ("numba", 1_000_000, 2),
+    ):
+        (batch, rng), samples = loops.under_way(backend, games, threads=cores), defaultdict(list)
+        for _ in range(max(10**7 // games, 20)):
+            timed(batch.observe)
+            timed(batch.action_mask)
+            timed(batch.step, timed(batch.random_actions, rng))
+        medians = [f"{statistics.median(values):.0f}" for values in samples.values()]
+        rows.append([backend, f"{games:,}", str(cores), *medians])
+    table(["Nanoseconds an action", "Games", "Threads", *(f"`{name}`" for name in samples)], rows)
     os.sched_setaffinity(0, CORES[:1])
 
 
@@ -191,7 +217,9 @@ def commands():
     table(["Command", "Seconds", "Peak MB"], rows)
 
 
-SECTIONS = {f.__name__: f for f in (steps, aec, search, sizes, memory, threads, training, commands)}
+SECTIONS = {
+    f.__name__: f for f in (steps, aec, search, sizes, memory, threads, profile, training, commands)
+}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(SECTIONS):

@@ -1,5 +1,6 @@
 """Three ways to run a kernel over the rows of a batch: NumPy, Numba and plain Python."""
 
+import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ Bytes: TypeAlias = NDArray[np.int8]
 Kernel: TypeAlias = Callable[..., None]
 
 CHUNK = 4096  # NumPy works on this many games at a time, so that its temporaries stay in cache
-GAMES_PER_THREAD = 16_384  # with fewer, starting a thread costs about what it saves
+GAMES_PER_THREAD = 16_384  # with fewer, waking a thread costs about what it saves
 ON_TURN = np.empty(0, np.int64)  # in place of the observers' seats
 
 
@@ -69,11 +70,12 @@ class NumbaBackend:
         if threads < 2:
             loop(rows, 0, len(rows), *arguments)
             return
-        # No thread outlives the call, so a fork or torch's own pool has nothing to clash with.
         mine, *others = pairwise(len(rows) * n // threads for n in range(threads + 1))
-        with ThreadPoolExecutor(len(others)) as pool:
-            running = [pool.submit(loop, rows, *span, *arguments) for span in others]
+        pool = _helpers(os.getpid(), self.threads - 1)
+        running = [pool.submit(loop, rows, *span, *arguments) for span in others]
+        try:
             loop(rows, *mine, *arguments)
+        finally:  # even after Ctrl-C, nobody may see the rows while they are being written
             for future in running:
                 future.result()
 
@@ -96,6 +98,12 @@ def _loop_for(kernel: Kernel) -> Any:
     from .compiler import compile_loop
 
     return compile_loop(kernel)
+
+
+@cache
+def _helpers(process: int, threads: int) -> ThreadPoolExecutor:
+    """A fork leaves the threads behind, so each process has a pool of its own."""
+    return ThreadPoolExecutor(threads, "knockout-env")
 
 
 def run_in_python(kernel: Kernel, rows: Rows, *arguments: Any) -> None:

@@ -38,7 +38,7 @@ def some(condition: Bool) -> bool:
 
 def those(values: Any, condition: Bool) -> Any:
     """The values of the games where the condition holds. Call it only after `some`."""
-    return values if condition is True else values[condition]
+    return values if condition is True else values.compress(condition)
 
 
 def count(bits: Int) -> Int:
