@@ -13,6 +13,7 @@ from .story import counted
 
 SIZE = (1024, 720)  # multiples of 16, as video encoders like
 CENTRE = (512, 376)
+TURNED_UP = (810, 654)  # clear of the hands, at any table size
 ROOM, RIM, FELT = "#161b22", "#5b3a21", "#1e6b45"
 GOLD, DIM, MINT, PINK = "#f5c542", "#9aa7b2", "#a9d3bc", "#f08c8c"
 
@@ -69,8 +70,9 @@ def _draw_heading(image: Image.Image, draw: ImageDraw.ImageDraw, scene: Scene) -
         draw.text((SIZE[0] - 66, 26), trumps, PAPER, font(20), "rm")
         image.paste(_badge(scene.trump), (SIZE[0] - 56, 10), _badge(scene.trump))
     if scene.turned_up is not None:
-        _draw_card(image, scene.turned_up, (SIZE[0] - 92, 128))
-        draw.text((SIZE[0] - 92, 182), "turned up", MINT, font(14), "mm")
+        x, y = TURNED_UP
+        _draw_card(image, scene.turned_up, TURNED_UP)
+        draw.text((x + WIDTH // 2 + 8, y), "turned up", MINT, font(14), "lm")
 
 
 def _draw_card(image: Image.Image, card: int | None, centre: Point) -> None:
