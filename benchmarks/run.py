@@ -82,7 +82,7 @@ def sizes():
     rows = []
     for games in (1, 16, 256, 4096, 65_536, 1_000_000):
         runs = {name: loops.batch(name, games) for name in ("numpy", "numba")}
-        speeds = rates(runs | {"limit": loops.bytes_only(games)}, turns=3, seconds=0.3)
+        speeds = rates(runs | {"limit": loops.bytes_only(games)}, seconds=0.3)
         tracemalloc.start()
         batch = ko.Batch(games)
         state = tracemalloc.get_traced_memory()[0]
@@ -123,29 +123,31 @@ def threads():
 
 
 def profile():
-    def timed(method, *arguments):
+    """The loop of `steps`, call by call."""
+    cases = [("numpy", 4096, 1), ("numba", 4096, 1), ("numba", 10**6, 1), ("numba", 10**6, 2)]
+    samples = {case: defaultdict(list) for case in cases}
+
+    def timed(case, method, *arguments):
         start = time.perf_counter()
         result = method(*arguments)
-        samples[method.__name__].append(1e9 * (time.perf_counter() - start) / len(batch))
+        samples[case][method.__name__].append(1e9 * (time.perf_counter() - start) / case[1])
         return result
 
     os.sched_setaffinity(0, CORES[:2])
-    rows = []
-    for backend, games, cores in (
-        ("numpy", 4096, 1),
-        ("numba", 4096, 1),
-        ("numba", 1_000_000, 1),
-        ("numba", 1_000_000, 2),
-    ):
-        (batch, rng), samples = loops.under_way(backend, games, threads=cores), defaultdict(list)
-        for _ in range(max(10**7 // games, 20)):
-            timed(batch.observe)
-            timed(batch.action_mask)
-            timed(batch.step, timed(batch.random_actions, rng))
-        medians = [f"{statistics.median(values):.0f}" for values in samples.values()]
-        rows.append([backend, f"{games:,}", str(cores), *medians])
-    table(["Nanoseconds an action", "Games", "Threads", *(f"`{name}`" for name in samples)], rows)
+    batches = [loops.under_way(backend, games, threads=n) for backend, games, n in cases]
+    for _ in range(20):
+        for case, (batch, rng) in zip(cases, batches, strict=True):
+            for _ in range(max(200_000 // len(batch), 2)):
+                timed(case, batch.observe)
+                timed(case, batch.action_mask)
+                timed(case, batch.step, timed(case, batch.random_actions, rng))
     os.sched_setaffinity(0, CORES[:1])
+    rows = [
+        [backend, f"{games:,}", str(n), *(f"{statistics.median(t):.0f}" for t in calls.values())]
+        for (backend, games, n), calls in samples.items()
+    ]
+    names = [f"`{name}`" for name in samples[cases[0]]]
+    table(["Nanoseconds an action", "Games", "Threads", *names], rows)
 
 
 class Stopwatch:
