@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PINS := pyproject.toml constraints.txt
 
-.PHONY: demo test quick lint test-interop bench notebooks picture
+.PHONY: demo test quick release-check lint test-interop bench notebooks picture
 
 demo: .venv/train.ready  ## Train an agent for a minute, rank it, and find its weaknesses
 	@n=1; while [ -e runs/demo-$$n ]; do n=$$((n + 1)); done; run=runs/demo-$$n; set -e; \
@@ -17,10 +17,13 @@ demo: .venv/train.ready  ## Train an agent for a minute, rank it, and find its w
 	echo "To play against your agent: $(BIN)/knockout play --against $$run"
 
 test: .venv/dev.ready
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n 2 --dist worksteal -m "not release"
 
 quick: .venv/dev.ready  ## Under a minute, once Numba's cache is warm
-	$(BIN)/pytest -n 2 --dist worksteal -m "not slow"
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow and not release"
+
+release-check: .venv/dev.ready  ## The long checks that `make test` leaves out
+	$(BIN)/pytest -n 2 --dist worksteal -m release
 
 lint: .venv/dev.ready
 	$(BIN)/ruff check .
