@@ -39,6 +39,8 @@ class Heading(TypedDict):
     failure: NotRequired[Failure]
     games_reused: NotRequired[int]  # from a store
     reused: NotRequired[dict[str, int]]  # how many of those each agent sat in
+    changed: NotRequired[list[str]]  # whose stored games went otherwise when played again
+    damaged_rows: NotRequired[int]  # of the store, which failed their checksum
 
 
 class Adjusted(TypedDict):
@@ -130,6 +132,7 @@ class ArenaResults(Heading):
     comparisons: list[HeadToHead]
     lineups: NotRequired[list[Payoffs]]
     disqualified: NotRequired[list[Failure]]
+    unseated: NotRequired[list[str]]  # in no game, because there were too few games
 
 
 class CompareResults(Heading, Difference):
@@ -175,8 +178,8 @@ class Exploit(Heading):
     gain: NotRequired[float]
     gain_ci95: NotRequired[Interval | None]  # None where there is too little data
     training: NotRequired[Mapping[str, object]]
-    tried: NotRequired[list[Attempt]]
-    losses: NotRequired[list[EstimatedLoss]]
+    tried: NotRequired[list[Attempt]]  # the first trials of `bots`, or in old files of each method
+    losses: NotRequired[list[EstimatedLoss]]  # only those that are surely losses
     positions: NotRequired[list[Record]]  # the costliest first, each with its `mistake`
     exact: NotRequired[bool]
     caveat: NotRequired[str]
