@@ -329,3 +329,20 @@ def test_each_game_can_be_seen_from_its_own_seat():
     for wrong in ([0, 1], seats + 1, seats / 1, [seats], "1"):
         with pytest.raises(ValueError, match="seat must be"):
             batch.view(seat=wrong)
+
+
+@both_backends
+@pytest.mark.parametrize("rules", [{"num_players": 2}, {"num_players": 7, "dogs_life": True}])
+def test_the_state_of_each_game_is_that_of_the_pettingzoo_env(backend, rules):
+    batch = ko.Batch(3, seed=[5, 6, 7], backend=backend, hand_size=3, **rules)
+    envs = [ko.env(backend="numpy", hand_size=3, **rules) for _ in batch.seeds]
+    for env, seed in zip(envs, batch.seeds, strict=True):
+        env.reset(seed=int(seed))
+    rng = np.random.default_rng(0)
+    while not batch.done.all():
+        actions = batch.random_actions(rng)
+        for game in np.flatnonzero(~batch.done):
+            envs[game].step(actions[game])
+        batch.step(actions)
+        expected = np.array([env.state() for env in envs])
+        np.testing.assert_array_equal(batch.state(), expected, strict=True)

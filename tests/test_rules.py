@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from typing import get_type_hints
 from zlib import crc32
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from helpers import ROOT, SAMPLES, legal, play, start
 
 import knockout_env as ko
+from knockout_env.game import HouseRules, TableRules
 
 ENDINGS = ROOT.parent / "shared" / "data" / "bridge_endings.jsonl"
 
@@ -196,3 +198,10 @@ def test_every_rule_shows_in_the_description():
         assert ko.Rules(**{rule.name: other}).describe() != usual, rule.name
     assert "12 cards" in ko.Rules(2, ranks=3).describe()
     assert "are A K Q. " in ko.Rules(2, ranks=3).describe()
+
+
+def test_the_keywords_that_editors_show_are_the_fields_of_rules():
+    keywords = get_type_hints(ko.Rules) | {"rules": ko.Rules | None}
+    assert get_type_hints(TableRules) == keywords
+    del keywords["num_players"]
+    assert get_type_hints(HouseRules) == keywords

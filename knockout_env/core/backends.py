@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import pairwise
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,6 @@ from .bits import KNOCK
 from .ops import Buffer, spread
 
 Rows: TypeAlias = NDArray[np.int64]  # (games, WIDTH), C-contiguous
-Bytes: TypeAlias = NDArray[np.int8]
 Kernel: TypeAlias = Callable[..., None]
 
 CHUNK = 4096  # NumPy works on this many games at a time, so that its temporaries stay in cache
@@ -69,7 +68,7 @@ class NumpyBackend:
         for chunk in chunks(len(rows)):
             kernel(rows[chunk].T, 0, chunk, *arguments)
 
-    def mask(self, rows: Rows, actions: int) -> Bytes:
+    def mask(self, rows: Rows, actions: int) -> NDArray[np.int8]:
         return unpack(rows[:, at.LEGAL], actions)
 
 
@@ -95,7 +94,7 @@ class NumbaBackend:
 
     run_straight = run
 
-    def mask(self, rows: Rows, actions: int) -> Bytes:
+    def mask(self, rows: Rows, actions: int) -> NDArray[np.int8]:
         out = np.empty((len(rows), actions), np.int8)
         self.run(mask_row, rows, out)
         return out
@@ -110,6 +109,14 @@ def _loop_for(kernel: Kernel) -> Kernel:
 
     loop: Kernel = compile_loop(kernel)
     return loop
+
+
+def compile_rule(rule: Callable[..., Any]) -> Callable[..., Any]:
+    """A rule for one game as machine code, to be called from Python with an array for its state."""
+    from .compiler import compile_call
+
+    compiled: Callable[..., Any] = compile_call(rule)
+    return compiled
 
 
 @cache

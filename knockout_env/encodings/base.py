@@ -9,9 +9,7 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
-from ..core.backends import Backend, Rows
-from ..core.history import Log
-from ..core.ops import Buffer, onward
+from ..core import Backend, Buffer, Log, Rows, onward
 from ..util.checks import show
 
 Array = TypeVar("Array")  # NumPy's or torch's

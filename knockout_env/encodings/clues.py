@@ -7,46 +7,47 @@ are *doubtful* in its hand, and the odds here are worked out as if it had none o
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core import layout as at
-from ..core.backends import Backend, Rows, run_per_game
-from ..core.bits import (
+from ..core import (
     ALL_CARDS,
     CALL,
     KNOCK,
     MAX_SEATS,
     NO_SUIT,
     SUITS,
-    first_from,
-    has,
-    higher_cards,
-    suit_cards,
-    suit_of,
-)
-from ..core.counting import (
-    cards_held,
-    chance_of_none,
-    chance_to_hold_up,
-    chance_unbeaten,
-    pool_of,
-    rivals_of,
-    unseen_cards,
-)
-from ..core.history import Log, action_of, round_begins_at, seat_of
-from ..core.ops import (
+    Backend,
     Buffer,
     Cards,
     Float,
+    Log,
+    Rows,
     Seats,
+    action_of,
+    cards_held,
+    cards_that_beat,
+    chance_of_none,
+    chance_to_hold_up,
+    chance_unbeaten,
     count,
+    first_from,
     float_scratch,
+    has,
+    higher_cards,
     highest,
     look_ahead,
     lowest,
     onward,
+    pool_of,
+    rivals_of,
+    round_begins_at,
+    run_per_game,
     scratch,
+    seat_of,
     select,
+    suit_cards,
+    suit_of,
+    unseen_cards,
 )
-from ..core.play import cards_that_beat
+from ..core import layout as at
 from . import moves
 from .base import Observations, Part, Table, blank
 from .moves import RIVALS, Moves, describe, order_suits, seen_from, slots_for

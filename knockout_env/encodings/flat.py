@@ -12,14 +12,32 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import DTypeLike, NDArray
 
+from ..core import (
+    CHUNK,
+    DECK,
+    KNOCK,
+    MAX_SEATS,
+    RANKS,
+    SUITS,
+    Backend,
+    Buffer,
+    Int,
+    Log,
+    Rows,
+    chunks,
+    first_from,
+    is_over,
+    onward,
+    round_number,
+    split,
+    spread,
+    unpack,
+)
 from ..core import layout as at
-from ..core.backends import CHUNK, Backend, Bytes, Rows, chunks
-from ..core.bits import DECK, KNOCK, MAX_SEATS, RANKS, SUITS, first_from
-from ..core.history import Log
-from ..core.ops import Buffer, Int, onward, split, spread
-from ..core.play import round_number
 from ..util.checks import number_type
 from .base import Encoding, Observations, Part, Table
+
+Bytes = NDArray[np.int8]
 
 
 class Field(NamedTuple):
@@ -224,6 +242,13 @@ def observe(
     for chunk in chunks(len(rows)):
         out[chunk] = _as_bytes(backend, rows[chunk], seats[chunk], None)
     return out
+
+
+def full_state(seen: NDArray[Any], rows: Rows) -> NDArray[np.float32]:
+    """What seat 0 has `seen` (games, FEATURES), then every hand, and then the seat on turn."""
+    hands = unpack(rows[:, at.HAND : at.HAND + MAX_SEATS], DECK).reshape(-1, MAX_SEATS * DECK)
+    on_turn = np.where(is_over(rows.T, 0), 0, 1 << rows[:, at.TURN])
+    return np.concatenate([seen, hands, unpack(on_turn, MAX_SEATS)], axis=1, dtype=np.float32)
 
 
 def _as_bytes(backend: Backend, rows: Rows, seats: NDArray[np.int64], out: Bytes | None) -> Bytes:

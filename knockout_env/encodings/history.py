@@ -8,11 +8,27 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
+from ..core import (
+    CALL,
+    DECK,
+    KNOCK,
+    MAX_SEATS,
+    NO_SUIT,
+    RANKS,
+    Backend,
+    Buffer,
+    Log,
+    Rows,
+    action_of,
+    has,
+    longest_game,
+    lowest,
+    onward,
+    run_per_game,
+    seat_of,
+    suit_of,
+)
 from ..core import layout as at
-from ..core.backends import Backend, Rows, run_per_game
-from ..core.bits import CALL, DECK, KNOCK, MAX_SEATS, NO_SUIT, RANKS, has, suit_of
-from ..core.history import Log, action_of, longest_game, seat_of
-from ..core.ops import Buffer, lowest, onward
 from .base import Encoding, Observations, Part, Table, blank, hand_size_of
 
 TURNED_UP, CARD, CALLED, KNOCKED, TRUMPS, HELD = range(1, 7)

@@ -10,9 +10,7 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
-from ..core import layout as at
-from ..core.backends import Backend, Rows, run_per_game
-from ..core.bits import (
+from ..core import (
     CALL,
     KNOCK,
     MAX_SEATS,
@@ -21,27 +19,35 @@ from ..core.bits import (
     ONE_SUIT,
     RANKS,
     SUITS,
+    Backend,
+    Buffer,
+    Cards,
+    Log,
+    Rows,
     byte_of,
-    first_from,
-    has,
-    higher_cards,
-    ranks_in,
-    suit_cards,
-    suit_of,
-)
-from ..core.counting import (
     cards_held,
     chance_of_none,
     chance_to_hold_up,
     chance_to_take,
+    count,
+    first_from,
+    has,
+    higher_cards,
+    highest,
     is_void,
+    lowest,
+    onward,
+    ranks_in,
     rivals_of,
+    run_per_game,
+    scratch,
     seats_void_in,
+    seats_with,
+    suit_cards,
+    suit_of,
     unseen_cards,
 )
-from ..core.history import Log
-from ..core.ops import Buffer, Cards, count, highest, lowest, onward, scratch
-from ..core.play import seats_with
+from ..core import layout as at
 from .base import Encoding, Observations, Part, Table, blank, hand_size_of
 
 TABLE, SUIT, RIVAL, CARD = 32, 12, 12, 14  # how many numbers describe each

@@ -13,8 +13,7 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.chance import family_seed, fresh_seed
-from ..core.history import longest_game
+from ..core import family_seed, fresh_seed, longest_game
 from ..encodings import AnyEncoding, checked_encoding
 from ..game.batch import MAX_GAMES, Batch
 from ..game.events import Reward, checked_reward

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core import CALL, KNOCK, NO_SUIT, Rows, has
 from ..core import layout as at
-from ..core.backends import Rows
-from ..core.bits import CALL, KNOCK, NO_SUIT, has
 from ..util.checks import listed, show
 from .notation import NAMES, SUIT_NAMES, names
 

@@ -1,30 +1,40 @@
 """Many games, stepped together."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ..core import kernels
+from ..core import (
+    INT_MAX,
+    PER_TRICK,
+    REWARDS,
+    Backend,
+    Log,
+    NumbaBackend,
+    NumpyBackend,
+    Rows,
+    byte_of,
+    family_seed,
+    fresh_seed,
+    is_over,
+    kernels,
+    next_seed,
+    numba_problem,
+    unpack,
+)
 from ..core import layout as at
-from ..core.backends import Backend, NumbaBackend, NumpyBackend, Rows, numba_problem, unpack
-from ..core.bits import byte_of
-from ..core.chance import family_seed, fresh_seed, next_seed
-from ..core.history import Log
-from ..core.ops import INT_MAX
-from ..core.play import is_over
-from ..core.rewards import PER_TRICK, REWARDS
 from ..encodings import AnyEncoding
 from ..encodings.base import Observations
-from ..encodings.flat import ON_TURN, observe
+from ..encodings.flat import ON_TURN, full_state, observe
 from ..util.checks import flag, flags, is_list, one_of, valid_seed, whole_number, whole_numbers
 from ..util.pickling import stored
 from .actions import POLICIES, IllegalActionError, as_actions, explain, warn_of_forfeit
 from .codecs import BACKEND, ROWS
 from .events import Reward, RewardFunction, checked_reward, paid
 from .record import games_at
-from .rules import Rules, blank_log, blank_rows, rules_from
+from .rules import HouseRules, Rules, blank_log, blank_rows, rules_from
 from .single import Game
 from .view import Bools, Games, Ints, View, encoded, indices, view_of
 
@@ -77,7 +87,7 @@ class Batch:
         reward: Reward = "win",
         illegal_action: str = "raise",
         threads: int = 1,
-        **house_rules: Any,
+        **house_rules: Unpack[HouseRules],
     ) -> None:
         games = whole_number("games", games, 1, MAX_GAMES)
         self.rules = rules_from({"num_players": num_players, **house_rules})
@@ -199,6 +209,13 @@ class Batch:
         """(games, ...): what a `view` of these seats gives, in one of `ENCODINGS` or your own."""
         parts = self._backend, self._rows, self._log, self._observers(self._rows, seat)
         return encoded(encoding, self.rules, *parts)
+
+    def state(self) -> NDArray[np.float32]:
+        """(games, 987): all of each game, for a centralized critic and never for a player.
+
+        That is seat 0's `flat` observation, every hand (7 x 52), and the seat on turn (7).
+        """
+        return full_state(self.encode("flat", seat=0), self._rows)
 
     def view(self, games: Games | None = None, seat: Seats = None) -> View:
         """What the seats on turn know, in all the games or in some of them.

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..core import Backend, NumbaBackend, NumpyBackend, Rows, numba_problem
 from ..core import layout as at
-from ..core.backends import Backend, NumbaBackend, NumpyBackend, Rows, numba_problem
 from ..util.checks import known_names
 from ..util.pickling import Codec, State
 

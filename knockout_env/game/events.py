@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..core.rewards import REWARDS
+from ..core import REWARDS
 from ..util.checks import listed, numbers_from, show
 from ..util.pickling import stored
 

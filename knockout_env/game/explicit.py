@@ -11,23 +11,34 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core import layout as at
-from ..core.bits import CALL, KNOCK, MAX_SEATS, NO_SUIT, NOBODY, SUITS, byte_of, deck_cards
-from ..core.counting import cards_held
-from ..core.history import action_of, entry, seat_of
-from ..core.ops import count, lowest
-from ..core.play import (
+from ..core import (
+    CALL,
+    KNOCK,
+    MAX_SEATS,
+    NO_SUIT,
+    NOBODY,
+    SUITS,
+    WIN,
+    action_of,
+    byte_of,
+    cards_held,
+    count,
+    deck_cards,
     end_round,
+    entry,
     give_call,
+    lowest,
     move,
     open_round,
     possible_callers,
     prepare_game,
     round_number,
+    seat_of,
     set_up_round,
     setting_of,
+    worth,
 )
-from ..core.rewards import WIN, worth
+from ..core import layout as at
 from ..encodings.flat import FEATURES, encode_one
 from .hidden import Sampler, redealt
 from .notation import NAMES, members, names

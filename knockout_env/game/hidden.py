@@ -7,10 +7,8 @@ from collections.abc import Callable
 from functools import lru_cache
 from itertools import accumulate
 
+from ..core import SUITS, count, has, nth, suit_cards, unseen_cards
 from ..core import layout as at
-from ..core.bits import SUITS, has, nth, suit_cards
-from ..core.counting import unseen_cards
-from ..core.ops import count
 from .single import Row
 
 Sampler = Callable[[], float]  # uniform from 0 up to 1

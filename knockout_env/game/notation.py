@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Self
 
-from ..core.bits import CALL, DECK, KNOCK, RANKS
+from ..core import CALL, DECK, KNOCK, RANKS
 from ..util.checks import is_list, show, whole_number
 
 RANK_LETTERS = "23456789TJQKA"

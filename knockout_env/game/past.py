@@ -7,21 +7,34 @@ handed each card just as they play it.
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core import layout as at
-from ..core.backends import Rows, run_per_game
-from ..core.bits import CALL, KNOCK, NO_SUIT, NOBODY, RANKS, byte_of, has
-from ..core.history import Log, action_of, round_begins_at, seat_of
-from ..core.ops import Buffer, Int, lowest, scratch
-from ..core.play import (
+from ..core import (
+    CALL,
+    KNOCK,
+    NO_SUIT,
+    NOBODY,
+    RANKS,
+    Buffer,
+    Int,
+    Log,
     RoundSetting,
+    Rows,
+    action_of,
+    byte_of,
     end_round,
     give_call,
+    has,
+    lowest,
     move,
     open_round,
+    round_begins_at,
     round_number,
+    run_per_game,
+    scratch,
+    seat_of,
     set_up_round,
     setting_of,
 )
+from ..core import layout as at
 
 
 def origin_of(setting: RoundSetting, trump: int) -> int:

@@ -3,9 +3,18 @@
 from collections.abc import Mapping
 from typing import NotRequired, TypedDict
 
+from ..core import (
+    CALL,
+    NO_SUIT,
+    NOBODY,
+    RANKS,
+    RoundSetting,
+    deck_cards,
+    has,
+    set_up_round,
+    setting_of,
+)
 from ..core import layout as at
-from ..core.bits import CALL, NO_SUIT, NOBODY, RANKS, deck_cards, has
-from ..core.play import RoundSetting, set_up_round, setting_of
 from ..util.checks import flag, is_list, known_names, show, whole_number
 from .notation import (
     NAMES,

@@ -6,11 +6,19 @@ from typing import Any, NotRequired, TypedDict, cast
 
 import numpy as np
 
+from ..core import (
+    CALL,
+    KNOCK,
+    NO_SUIT,
+    family_seed,
+    fresh_seed,
+    has,
+    next_opener,
+    numba_problem,
+    possible_callers,
+    suppose_tricks,
+)
 from ..core import layout as at
-from ..core.backends import numba_problem
-from ..core.bits import CALL, KNOCK, NO_SUIT, has
-from ..core.chance import family_seed, fresh_seed
-from ..core.play import next_opener, possible_callers, suppose_tricks
 from ..util.checks import is_list, listed, show, valid_seed, whole_number
 from ..util.files import blamed_on, check_format
 from .notation import NAMES, SUIT_LETTERS, actions_in, members, parse_move, split_cards

@@ -7,13 +7,21 @@ from typing import NotRequired, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core import (
+    CHUNK,
+    PER_TRICK,
+    REWARDS,
+    Buffer,
+    Int,
+    action_of,
+    has,
+    is_over,
+    pay,
+    play_on,
+    run_per_game,
+    seat_of,
+)
 from ..core import layout as at
-from ..core.backends import CHUNK, run_per_game
-from ..core.bits import has
-from ..core.history import action_of, seat_of
-from ..core.ops import Buffer, Int
-from ..core.play import is_over, play_on
-from ..core.rewards import PER_TRICK, REWARDS, pay
 from ..encodings import AnyEncoding
 from ..encodings.base import Observations
 from .actions import IllegalActionError

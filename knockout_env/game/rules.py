@@ -6,14 +6,12 @@ all come from the fields of `Rules`. Each field has the column "rules.<name>" in
 
 from collections.abc import Mapping
 from dataclasses import Field, dataclass, field, fields
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
+from ..core import KNOCK, MAX_SEATS, RANKS, SUITS, Log, Rows, longest_game
 from ..core import layout as at
-from ..core.backends import Rows
-from ..core.bits import KNOCK, MAX_SEATS, RANKS, SUITS
-from ..core.history import Log, longest_game
 from ..util.checks import is_list, known_names, one_of, show, whole_number
 from ..util.pickling import stored
 from .notation import RANK_LETTERS
@@ -103,6 +101,22 @@ class Rules:
         described = ("hand_size", "ranks", "lead", "dogs_life")
         others = (name for name in brief(self) if name not in ("num_players", *described))
         return "\n".join([*sentences, *(FIELDS[name].metadata["help"] for name in others)])
+
+
+class HouseRules(TypedDict, total=False):
+    """The keywords that set the rules, beside `num_players`: fields of `Rules`, or a whole one."""
+
+    hand_size: int
+    lead: str
+    dogs_life: bool
+    ranks: int
+    rules: Rules | None
+
+
+class TableRules(HouseRules, total=False):
+    """The same, for a function that has no `num_players` of its own."""
+
+    num_players: int
 
 
 FIELDS: dict[str, Field[Any]] = {rule.name: rule for rule in fields(Rules)}

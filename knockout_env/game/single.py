@@ -8,14 +8,31 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core import (
+    DECK,
+    INT_MAX,
+    KNOCK,
+    MAX_SEATS,
+    REWARDS,
+    Buffer,
+    Int,
+    Log,
+    Rows,
+    Seats,
+    compile_rule,
+    count,
+    entry,
+    forfeit,
+    has,
+    is_over,
+    move,
+    pay,
+    play_on,
+    start_game,
+    unpack,
+)
 from ..core import layout as at
-from ..core.backends import Rows, unpack
-from ..core.bits import DECK, KNOCK, MAX_SEATS, has
-from ..core.history import Log, entry
-from ..core.ops import INT_MAX, Buffer, Int, Seats, count
-from ..core.play import forfeit, is_over, move, play_on, start_game
-from ..core.rewards import REWARDS, pay
-from ..encodings.flat import FEATURES, encode_one, encode_with_mask
+from ..encodings.flat import FEATURES, encode_one, encode_with_mask, full_state
 from ..util.pickling import Codec, State
 from .actions import explain
 from .codecs import COMPILED, ROWS
@@ -51,9 +68,7 @@ def _play_round(state: Buffer, game: int, moves: Buffer) -> tuple[int, Int]:
 def _engine(compiled: bool) -> Engine:
     if not compiled:
         return Engine(start_game, play_on, _play_round, encode_one)
-    from ..core.compiler import compile_call
-
-    return Engine(*map(compile_call, (start_game, play_on, _play_round, encode_with_mask)))
+    return Engine(*map(compile_rule, (start_game, play_on, _play_round, encode_with_mask)))
 
 
 class Game:
@@ -180,6 +195,11 @@ class Game:
         seen, raw = np.empty(FEATURES, FLOAT), np.empty(FEATURES, BYTE)
         _engine(self.compiled).encode(self.row, 0, seat, seen, raw)
         return seen, raw[: self._actions]
+
+    def state(self) -> NDArray[np.float32]:
+        """As `Batch.state`, for this one game."""
+        seen, _ = self.observe(0)
+        return full_state(seen[None], np.array([self.row], np.int64)).reshape(-1)
 
     def forfeit(self) -> None:
         self.forfeited_by = self.row[at.TURN]

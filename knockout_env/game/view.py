@@ -6,12 +6,25 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from ..core import (
+    DECK,
+    NO_SUIT,
+    NOBODY,
+    SUITS,
+    Backend,
+    Log,
+    NumpyBackend,
+    Rows,
+    action_of,
+    byte_of,
+    is_over,
+    kernels,
+    round_number,
+    run_shared,
+    seat_of,
+    unpack,
+)
 from ..core import layout as at
-from ..core.backends import Backend, NumpyBackend, Rows, run_shared, unpack
-from ..core.bits import DECK, NO_SUIT, NOBODY, SUITS, byte_of
-from ..core.history import Log, action_of, seat_of
-from ..core.kernels import conceal
-from ..core.play import is_over, round_number
 from ..encodings import ENCODINGS, AnyEncoding, checked_encoding
 from ..encodings.base import Observations
 from ..encodings.flat import observe
@@ -218,7 +231,7 @@ def view_of(
     """What `seats` (by default those on turn) may know. It takes over the rows and the log."""
     seats = rows[:, at.TURN].copy() if seats is None else seats
     backend = backend or NumpyBackend()
-    run_shared(backend, conceal, rows, seats)
+    run_shared(backend, kernels.conceal, rows, seats)
     return View(rows, log, seats, rules, backend)
 
 

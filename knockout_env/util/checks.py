@@ -10,7 +10,7 @@ from typing import Any, TypeGuard, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.ops import INT_MAX
+from ..core import INT_MAX
 
 T = TypeVar("T")
 

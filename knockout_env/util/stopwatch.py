@@ -4,7 +4,7 @@ import threading
 import time
 from functools import cache
 
-from ..core.backends import numba_problem
+from ..core import numba_problem
 
 
 class _Compiling:
