@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..game.notation import NAMES, parse_move
 from ..game.record import Record, Written, record_of
 from ..game.single import Game
-from ..util.checks import flag, number, show, whole_number
+from ..util.checks import flag, is_list, number, show, whole_number
 
 
 class Mistake(NamedTuple):
@@ -16,6 +16,7 @@ class Mistake(NamedTuple):
     better: int
     costs: float  # in the chance to win, over all the hands that the others might hold
     exact: bool = False
+    ci95: tuple[float, float] | None = None  # of a cost that was measured
 
 
 def record_of_mistake(mistake: Mistake) -> Record:
@@ -28,6 +29,8 @@ def record_of_mistake(mistake: Mistake) -> Record:
         "costs": min(float(mistake.costs), 1.0),  # a sum of weights may round to just above 1
         "exact": mistake.exact,
     }
+    if mistake.ci95:
+        record["mistake"]["ci95"] = list(mistake.ci95)
     return record
 
 
@@ -46,9 +49,19 @@ def _checked(given: object, game: Game) -> Mistake:
     if not isinstance(given, Mapping) or not given.keys() >= {"plays", "better", "costs"}:
         raise ValueError(f'it needs "plays", "better" and "costs", and is {show(given)}')
     position = game.after(whole_number("move", given.get("move", game.length), 0, game.length))
-    plays, better = parse_move(given["plays"]), parse_move(given["better"])
+    plays = parse_move(given["plays"])
+    better = parse_move(given["better"])
     for action in (plays, better):
         if not position.allows(action):
             raise ValueError(f"{NAMES[action]} is not legal after {position.length} moves")
-    costs, exact = number("costs", given["costs"], 0, 1), flag("exact", given.get("exact", False))
-    return Mistake(position, plays, better, costs, exact)
+    costs = number("costs", given["costs"], 0, 1)
+    exact = flag("exact", given.get("exact", False))
+    ci95 = None if given.get("ci95") is None else _interval(given["ci95"], costs)
+    return Mistake(position, plays, better, costs, exact, ci95)
+
+
+def _interval(given: object, costs: float) -> tuple[float, float]:
+    if not is_list(given) or len(given) != 2:
+        raise ValueError(f"ci95 must be [low, high], not {show(given)}")
+    low, high = given
+    return number("ci95's low end", low, -1, costs), number("ci95's high end", high, costs, 1)
