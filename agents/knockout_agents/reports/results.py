@@ -104,6 +104,7 @@ class Rating(TypedDict):
 class Rank(Rating, Finishes):
     agent: str
     seats_played: int
+    at_mixed_tables: NotRequired[bool]  # if not, its seats and finishes are from its other games
 
 
 class Difference(TypedDict):
@@ -160,6 +161,12 @@ class EstimatedLoss(Loss):
     ci95: NotRequired[Interval | None]  # the exact method's have none
 
 
+class SeatGain(TypedDict):
+    value: float  # its chance to win, if everyone plays as given
+    gain: float
+    agent: NotRequired[str]
+
+
 class Exploit(Heading):
     """What a response gains against an agent. It has a match's keys where one was played."""
 
@@ -185,7 +192,7 @@ class Exploit(Heading):
     caveat: NotRequired[str]
     worlds: NotRequired[int]
     information_states: NotRequired[int]
-    seats: NotRequired[list[dict[str, float]]]  # each one's `value` and `gain`
+    seats: NotRequired[list[SeatGain]]
     nash_conv: NotRequired[float]
 
 
