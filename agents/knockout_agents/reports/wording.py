@@ -22,6 +22,7 @@ from .results import (
 )
 
 DECISIONS = {"call": "Naming trumps", "lead": "Leading", "follow": "Following"}
+MIXED_TABLES = "(mixed tables)"  # in a CSV, in place of an opponent
 POINT = "A point is one game in a hundred."
 
 T = TypeVar("T")
