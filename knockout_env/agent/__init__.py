@@ -12,6 +12,7 @@ from .capabilities import (
 )
 from .loading import (
     WEIGHTS_FILE,
+    data_only,
     files_of,
     imported,
     make_importable,
@@ -21,5 +22,5 @@ from .loading import (
     ready_agent,
 )
 from .protocol import guarded, where_raised
-from .seating import ask, ask_seated, one_for_each_seat, probabilities_of, ready_opponents
+from .seating import ask, ask_seated, one_for_each_seat, play_out, probabilities_of, ready_opponents
 from .sources import OUR_PACKAGES, PACKAGE_NAME, PACKAGES, Package, is_installed, package_of

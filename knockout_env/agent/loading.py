@@ -8,7 +8,8 @@ import re
 import shlex
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache, partial
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -21,11 +22,32 @@ from ..game.rules import Rules
 from ..util.checks import known_names, listed, show
 from ..util.files import StrPath
 from .protocol import Agent, guarded
-from .sources import package_of, run_file
+from .sources import OUR_PACKAGES, package_of, run_file
 
 WEIGHTS_FILE = "policy.safetensors"  # what a training run's folder plays with
 NOT_NAMES = {"policy", "torch", "solution", "response", "program"}  # each needs a file or a command
 PLAYED_BY = {"knockout-solution": "solution", "knockout-response": "response"}  # by file format
+
+
+RUN_CODE = {"torch", "program"}  # of the names that we register
+
+_refused: ContextVar[list[str] | None] = ContextVar("refused", default=None)
+
+
+@contextmanager
+def data_only() -> Iterator[list[str]]:
+    """Loading may run no code but ours here. The list gains each name that is refused for that."""
+    token = _refused.set(refused := list[str]())
+    try:
+        yield refused
+    finally:
+        _refused.reset(token)
+
+
+def _about_to_run(name: str) -> None:
+    if (refused := _refused.get()) is not None:
+        refused.append(name)
+        raise ValueError(f"{name} is code, and a saved file may not run code")
 
 
 class Spec(NamedTuple):
@@ -156,7 +178,10 @@ def _make(module: str | None, name: str, options: dict[str, Any]) -> Agent:
     if module:
         factory = getattr(importlib.import_module(module), name)
     else:
-        factory = _registered()[name].load()
+        entry = _registered()[name]
+        if name in RUN_CODE or entry.module.partition(".")[0] not in OUR_PACKAGES:
+            _about_to_run(name)
+        factory = entry.load()
     if isinstance(factory, Agent) and not isinstance(factory, type) and not options:
         return factory
     if not callable(factory):
@@ -209,6 +234,7 @@ def _parse_options(text: str) -> dict[str, Any]:
 
 
 def _module_with(name: str, source: str, afresh: bool = False) -> ModuleType:
+    _about_to_run(source)
     if source.endswith(".py"):
         file = Path(source).expanduser()
         if not file.is_file():

@@ -1,6 +1,6 @@
 """Seating agents, asking them for their moves, and checking what they answer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,6 +17,8 @@ from .loading import ready_agent
 from .protocol import Agent, guarded
 
 T = TypeVar("T")
+
+FULLNESS = 0.75  # the share of a batch that must be playing. Seeded datasets depend on it
 
 
 def one_for_each_seat(opponents: list[T], rules: Rules) -> list[T]:
@@ -65,6 +67,36 @@ def ask_seated(
         if len(games := np.flatnonzero(playing & (on_turn == key))):
             actions[games] = ask(agent, batch.view(games), rng)
     return actions
+
+
+def play_out(
+    batch: Batch,
+    choose: Callable[[Batch, Bools, Ints], Ints],
+    goes_on: Callable[[Batch, Ints], Bools] | None = None,
+) -> None:
+    """Play each game in place, to its end or for as long as it `goes_on`.
+
+    Games that have stopped would slow the others, so the callbacks get only the `rest` of the
+    batch, with the `numbers` (games,) that those games have in it. `goes_on(rest, numbers)` is
+    asked before each move, and `choose(rest, playing, numbers)` gives a move for each game.
+    """
+    rest = batch
+    numbers = np.arange(len(batch))
+    playing = ~batch.done
+    while True:
+        if goes_on:
+            playing &= goes_on(rest, numbers)
+        left = np.count_nonzero(playing)
+        if not left or left < FULLNESS * len(rest):
+            if rest is not batch:
+                batch[numbers] = rest
+            if not left:
+                return
+            rest = rest[playing]
+            numbers = numbers[playing]
+            playing = playing[playing]
+        _, done = rest.step(choose(rest, playing, numbers), playing)
+        playing &= ~done
 
 
 def probabilities_of(agent: Agent, view: View, rng: np.random.Generator) -> NDArray[np.float64]:
