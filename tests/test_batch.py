@@ -1,7 +1,10 @@
 import copy
 import pickle
+from collections import UserList, deque
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import BACKENDS, HOUSE_RULES, label, midgame, play_randomly, random_game, start
 
@@ -346,3 +349,31 @@ def test_the_state_of_each_game_is_that_of_the_pettingzoo_env(backend, rules):
         batch.step(actions)
         expected = np.array([env.state() for env in envs])
         np.testing.assert_array_equal(batch.state(), expected, strict=True)
+
+
+def shared(kind, *contents):
+    """A list or a dict behind a proxy's methods, as process pools and settings libraries give."""
+    methods = ["__len__", "__getitem__", "__iter__", "__contains__"]
+    methods += ["index", "count"] if kind is list else ["keys", "get"]
+    held = kind(*contents)
+    return type("Proxy", (), {name: getattr(held, name) for name in methods})()
+
+
+@pytest.mark.parametrize("wrap", [deque, UserList, pd.Series, partial(shared, list)])
+def test_another_librarys_list_serves_as_a_list(wrap):
+    batch = ko.Batch(2, seed=wrap([5, 6]))
+    assert batch.seeds.tolist() == [5, 6]
+    assert batch.view(wrap([1, 0]), seat=wrap([2, 3])).seat.tolist() == [2, 3]
+
+    record = random_game(0, hand_size=2).record() | {"players": list("ABCD")}
+    wrapped = shared(dict, record | {key: wrap(record[key]) for key in ("rounds", "players")})
+    assert ko.env_from_record(wrapped).record()["rounds"] == record["rounds"]
+    ko.save_records("game.json", wrapped)
+    assert ko.load_records("game.json") == [record]
+
+
+@pytest.mark.parametrize("scalar", [np.array, lambda value: np.array(value)[()]])
+def test_an_arrays_scalar_serves_as_a_plain_value(scalar):
+    rules = {"num_players": 3, "lead": "dealer_left", "dogs_life": True}
+    batch = ko.Batch(scalar(2), **{name: scalar(value) for name, value in rules.items()})
+    assert repr(batch.rules) == repr(ko.Rules(**rules))

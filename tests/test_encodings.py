@@ -143,3 +143,12 @@ def test_the_manuals_table_is_the_one_in_the_code(encoding):
         rows.append(f"| `{name}` |{first} {size} | {meaning} |")
     assert "\n".join(rows) in manual
     assert f"| `{ko.ENCODINGS[encoding].version}` |" in manual
+
+
+@every_encoding
+@pytest.mark.parametrize("rules", HOUSE_RULES[:2], ids=label)
+def test_plain_python_encodes_as_compiled_code_does(monkeypatch, encoding, rules):
+    batches = [midgame(6, steps, backend="numpy", **rules) for steps in (0, 14, 28, 35, 50)]
+    compiled = [batch.encode(encoding).tobytes() for batch in batches]
+    monkeypatch.setattr("knockout_env.core.backends.numba_problem", lambda: "switched off")
+    assert [batch.encode(encoding).tobytes() for batch in batches] == compiled

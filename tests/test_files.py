@@ -1,19 +1,23 @@
-"""Text as people save it, JSON as a stream, and writing that loses nothing."""
+"""Text as people save it, JSON, signals, and writing that loses nothing."""
 
 import json
 import os
+import signal
 import tracemalloc
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from helpers import SAMPLES
 
 from knockout_env.formats.records import read_game
+from knockout_env.util import deferred, files, interruptible, interrupts, stop_requested
 from knockout_env.util.files import check_writable, read_text, write_atomically
 from knockout_env.util.json_text import json_items
 
 RECORD = json.loads((SAMPLES / "record-1.json").read_text())
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
+CODE_PAGES = ["cp1252", "cp1251"]
 WESTERN = ["Al", "Zoë", "José", "Müller", "Søren", "Åsa", "Þór", "D\u2019Arcy", "a\xa0b", "“Œuf”"]
 CYRILLIC = ["Аня", "Иван Петров", "Юля"]
 
@@ -33,17 +37,11 @@ def test_one_name_among_many_cards_is_read_as_it_was_saved(name, encodings):
     line = json.dumps(RECORD | {"players": [name, "Bob"]}, ensure_ascii=False)
     for text in (line, (json.dumps(RECORD) + "\n") * 90 + line):
         for encoding in encodings:
-            try:
-                assert read(text.encode(encoding)) == text, encoding
-            except ValueError as error:  # one word cannot always tell two code pages apart
-                assert encoding.startswith("cp")
-                assert name[:3] in str(error)  # noqa: PT017
-
-
-def test_a_file_that_could_be_read_in_two_ways_is_refused_with_both():
-    text = json.dumps(RECORD | {"players": ["Аня", "Bob"]}, ensure_ascii=False)
-    with pytest.raises(ValueError, match=r"line 2, could say .*Àíÿ.* or .*Аня.*save .* as UTF-8"):
-        read(f"\n{text}".encode("cp1251"))
+            found = read(text.encode(encoding))
+            if encoding.startswith("cp"):  # one word cannot always tell two code pages apart
+                assert found in (text.encode(encoding).decode(page) for page in CODE_PAGES)
+            else:
+                assert found == text, encoding
 
 
 @pytest.mark.parametrize(
@@ -59,6 +57,7 @@ def test_a_file_that_could_be_read_in_two_ways_is_refused_with_both():
         ("# мои настройки\nseed = 1\n", [*UNICODE, "cp1251"]),
         ("players:\xa02\nhand: QS", [*UNICODE, "cp1252"]),
         ("hand: “QS”", [*UNICODE, "cp1252"]),
+        ('{"players": ["Иван Петров", "Аня"]}', [*UNICODE, "cp1251"]),
     ],
 )
 def test_short_texts_are_read_as_they_were_saved(text, encodings):
@@ -85,10 +84,9 @@ def test_json_values_follow_one_another_and_a_list_gives_its_items():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("layout", ["{}", "[{}]"])
-def test_a_game_is_found_without_holding_the_games(layout):
+def test_a_game_is_found_in_json_lines_without_holding_the_games():
     lines = [json.dumps(RECORD | {"seed": seed}) for seed in range(4000)]
-    Path("games").write_text(layout.format((",\n" if "[" in layout else "\n").join(lines)))
+    Path("games").write_text("\n".join(lines))
     read_game("games", 1)
     tracemalloc.start()
     game, _, later = read_game("games", 3990)
@@ -125,3 +123,74 @@ def test_writing_back_keeps_a_link_and_the_permissions():
     assert (real.read_text(), real.stat().st_mode & 0o777) == ("new", 0o600)
     with pytest.raises(ValueError, match="also an input"):
         check_writable(link, True, [None, real])
+
+
+def in_use(monkeypatch, name, tries):
+    """As on Windows, where a file cannot be replaced while a reader has it open."""
+    refusals, replace = iter(range(tries)), os.replace
+
+    def replace_unless_open(source, target):
+        if Path(target).name == name and next(refusals, None) is not None:
+            raise PermissionError(13, "Access is denied")
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", replace_unless_open)
+    monkeypatch.setattr(files, "time", SimpleNamespace(sleep=lambda seconds: None))
+    Path(name).write_text("old")
+
+
+def contents():
+    return {path.name: path.read_text() for path in Path().iterdir()}
+
+
+def test_a_write_waits_for_a_reader_to_close_the_file(monkeypatch):
+    in_use(monkeypatch, "out.csv", tries=3)
+    write_atomically(Path("out.csv"), "new")
+    assert contents() == {"out.csv": "new"}
+
+
+def test_what_cannot_replace_an_open_file_is_kept_beside_it(monkeypatch):
+    in_use(monkeypatch, "out.csv", tries=100)
+    with pytest.raises(PermissionError, match=r"cannot write out\.csv: Access is denied") as caught:
+        write_atomically(Path("out.csv"), "new")
+    assert contents() == {"out.csv": "old", str(caught.value).split()[-1]: "new"}
+
+
+def test_two_runs_that_name_one_file_both_keep_their_results():
+    first, second = (check_writable("out.json", overwrite=False) for _ in range(2))
+    write_atomically(first, "draft")
+    write_atomically(first, "first")
+    with pytest.raises(FileExistsError, match=r"saved as out-\w+\.json") as caught:
+        write_atomically(second, "second")
+    assert contents() == {"out.json": "first", str(caught.value).split()[-1]: "second"}
+
+
+@pytest.mark.parametrize("number", interrupts.SIGNALS)
+@pytest.mark.parametrize(("pause", "finished"), [(0.5, True), (interrupts.GRACE, False)])
+def test_a_signal_waits_for_deferred_work_unless_it_is_repeated_later(
+    monkeypatch, number, pause, finished
+):
+    clock, done = SimpleNamespace(monotonic=lambda: 0.0), []
+    monkeypatch.setattr(interrupts, "time", clock)
+
+    def work():
+        signal.raise_signal(number)
+        done.append(stop_requested())
+        clock.monotonic = lambda: pause
+        signal.raise_signal(number)
+        done.append(True)
+
+    with pytest.raises(KeyboardInterrupt), interruptible(), deferred():
+        work()
+    assert done == [True] * (2 if finished else 1)
+    assert not stop_requested()
+
+
+def test_a_hasty_second_ctrl_c_does_not_stop_the_saving(monkeypatch):
+    monkeypatch.setattr(interrupts, "time", SimpleNamespace(monotonic=lambda: 0.0))
+    with interruptible():
+        with pytest.raises(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+        signal.raise_signal(signal.SIGINT)
+        write_atomically(Path("partial"), "saved")
+    assert contents() == {"partial": "saved"}

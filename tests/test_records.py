@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 import knockout_env as ko
 from knockout_env.formats.records import MAX_FILE_BYTES
 from knockout_env.game.record import FEW_RECORDS, continued, game_from
-from knockout_env.util.json_text import MAX_NESTING
 
 SAMPLE = json.loads((SAMPLES / "record-1.json").read_text())
 
@@ -169,7 +168,6 @@ def test_any_damage_gives_a_legal_game_or_a_message(changes):
         (b"", "no record"),
         (b'{"format": ', "not valid JSON at line 1"),
         (b'{"seed": 1, "seed": 2}', "given twice"),
-        (b"[" * (MAX_NESTING + 2) + b"]" * (MAX_NESTING + 2), "nested"),
         (b"[" * 10**6, "nested"),
         (b"\x89PNG\r\n\x1a\n\0\0", "not a text file"),
     ],

@@ -135,7 +135,7 @@ def _read_play(known: Buffer, i: int, log: Buffer, unseen: Cards, notes: Buffer)
         acted |= (card < CALL or card == KNOCK) << seat
         if card >= CALL:
             continue
-        suit, wins = suit_of(card), has(beaters, card)
+        suit, wins = suit_of(card), has(beaters, card) == 1
         lower, leads = suit_cards(suit) & (1 << card) - 1, led == NO_SUIT
         led = select(leads, suit, led)
         follows, is_last = suit == led, acted == known[at.ALIVE]

@@ -1,11 +1,9 @@
 """Files of records: JSON, or JSON Lines for many."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import cast
-
-import numpy as np
 
 from ..game.record import (
     Record,
@@ -16,9 +14,9 @@ from ..game.record import (
     worth_compiling,
 )
 from ..game.single import Game
-from ..util.checks import show
+from ..util.checks import is_dict, is_list, plain, show
 from ..util.files import StrPath, blamed_on, check_writable, read_text, replacing
-from ..util.json_text import check_nesting, json_items
+from ..util.json_text import json_items
 
 MAX_FILE_BYTES = 2**28
 
@@ -55,7 +53,6 @@ def load_records(path: StrPath) -> list[Record]:
 
 def _checked(record: object, where: str, number: int = 1) -> Game:
     with blamed_on(where):
-        check_nesting(record)
         return game_from(record, worth_compiling(number))
 
 
@@ -79,12 +76,17 @@ def save_records(
 
 
 def _as_json(record: object) -> bytes:
-    if not isinstance(record, Mapping) or "rounds" not in record:
+    if not is_dict(record) or "rounds" not in record:
         raise ValueError("records must be a record, as from env.record(), or a list of them")
     return json.dumps(record, default=_plain_value).encode()
 
 
 def _plain_value(value: object) -> object:
-    if not isinstance(value, np.generic | np.ndarray):
+    """For another library's dict, list or number."""
+    if is_dict(value):
+        return dict(value)
+    if is_list(value):
+        return list(value)
+    if (scalar := plain(value)) is value:
         raise ValueError(f"a record holds only what JSON can, not {show(value)}")
-    return value.tolist()
+    return scalar

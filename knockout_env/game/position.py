@@ -15,7 +15,7 @@ from ..core import (
     setting_of,
 )
 from ..core import layout as at
-from ..util.checks import flag, is_list, known_names, show, whole_number
+from ..util.checks import flag, is_dict, is_list, known_names, show, whole_number
 from .notation import (
     NAMES,
     RANK_LETTERS,
@@ -48,7 +48,7 @@ def position_in(options: object) -> object:
     """The position among `reset`'s options, or None. Checkers pass keys of their own there."""
     if options is None:
         return None
-    if not isinstance(options, Mapping):
+    if not is_dict(options):
         raise ValueError(f"options must be a dict, as in {{'position': ...}}, not {show(options)}")
     for key in options:
         if key in KEYS or (key != "position" and str(key).lower().startswith("pos")):
@@ -60,7 +60,7 @@ def game_at(position: object, rules: Rules, seed: int, compiled: bool = False) -
     """A game that starts from a position which the rules allow, or with None from the deal."""
     if position is None:
         return Game.dealt(rules, seed, compiled=compiled)
-    if not isinstance(position, Mapping) or "hands" not in position:
+    if not is_dict(position) or "hands" not in position:
         raise ValueError(f"a position is a dict with 'hands', not {show(position)}")
     known_names("position key", position, KEYS)
     row, call = start_at(position, rules, seed)

@@ -19,7 +19,7 @@ from ..core import (
     suppose_tricks,
 )
 from ..core import layout as at
-from ..util.checks import is_list, listed, show, valid_seed, whole_number
+from ..util.checks import is_dict, is_list, listed, show, valid_seed, whole_number
 from ..util.files import blamed_on, check_format
 from .notation import NAMES, SUIT_LETTERS, actions_in, members, parse_move, split_cards
 from .position import KEYS, Position, game_at, position_of, start_at
@@ -65,21 +65,21 @@ def record_of(game: Game) -> Record:
 
 def game_from(record: object, compiled: bool = False, seed: int | None = None) -> Game:
     """Replay a record. Its own seed, or else `seed` or a fresh one, deals the rounds to come."""
-    if not isinstance(record, Mapping):
+    if not is_dict(record):
         raise ValueError(f"a record is a JSON object, not {show(record)}")
     check_format(record.get("format"), "record")
-    if not isinstance(record.get("rules"), Mapping):
+    if not is_dict(record.get("rules")):
         raise ValueError('the record needs "rules", as in {"num_players": 4}')
     rules, rounds = rules_from(dict(record["rules"])), record.get("rounds")
     given = seed if record.get("seed") is None else record["seed"]
     seed = fresh_seed() if given is None else valid_seed(given)
-    if not isinstance(rounds, list) or not rounds:
+    if not is_list(rounds) or not len(rounds):
         raise ValueError('the record needs "rounds", a list with at least one round')
     players, tricks = player_names(record, rules.num_players), 0
 
     for number, written in enumerate(rounds, 1):
         with blamed_on(f"round {number}"):
-            if not isinstance(written, Mapping):
+            if not is_dict(written):
                 raise ValueError(f"a round is a JSON object, not {show(written)}")
             if number == 1:
                 position = {key: written[key] for key in KEYS if key in written}
@@ -108,7 +108,7 @@ def games_from(records: Written | Iterable[Written], seed: int | None = None) ->
 
 
 def one_or_many(records: Any) -> Iterable[object]:
-    return records if np.iterable(records) and not isinstance(records, Mapping) else [records]
+    return [records] if is_dict(records) or not np.iterable(records) else records
 
 
 def games_at(
@@ -187,8 +187,11 @@ def _check_ending(game: Game, record: Written, rounds: int) -> None:
 
 def player_names(record: Written, players: int) -> list[str]:
     """The record's names by seat, with anything that could steer a terminal taken out."""
-    given = record.get("players") or default_names(players)
-    if not isinstance(given, list) or [type(name) for name in given] != [str] * players:
+    given = record.get("players")
+    if is_list(given):
+        given = list(given)
+    given = given or default_names(players)
+    if not is_list(given) or [isinstance(name, str) for name in given] != [True] * players:
         raise ValueError(f'"players" must be a list of {players} names, not {show(given)}')
     return [printable(name) for name in given]
 

@@ -4,6 +4,7 @@ from .checks import (
     callback,
     flag,
     instance_of,
+    is_dict,
     is_list,
     known_names,
     listed,

@@ -3,7 +3,7 @@
 import difflib
 import math
 import numbers
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeGuard, TypeVar, cast
 
@@ -15,6 +15,7 @@ from ..core import INT_MAX
 T = TypeVar("T")
 
 BOOLEANS = {bool, np.bool_}
+SEQUENCE_METHODS = ("__len__", "__getitem__", "index", "count")
 
 
 def show(value: object) -> str:
@@ -37,9 +38,13 @@ def plainly(value: float) -> str:
     return f"{value:,.9f}".rstrip("0").rstrip(".")
 
 
+def plain(value: Any) -> Any:
+    """Python's own value, for a scalar of NumPy, torch or the like."""
+    return value.item() if getattr(value, "ndim", None) == 0 else value
+
+
 def whole_number(name: str, value: object, low: int, high: int) -> int:
-    if isinstance(value, np.ndarray) and value.ndim == 0:
-        value = value.item()
+    value = plain(value)
     if isinstance(value, bool) or not isinstance(value, (int, numbers.Integral)):
         raise ValueError(
             f"{name} must be a whole number from {low} to {plainly(high)}, not {show(value)}"
@@ -50,10 +55,19 @@ def whole_number(name: str, value: object, low: int, high: int) -> int:
 
 
 def is_list(value: object) -> TypeGuard[Sequence[Any]]:
-    """Whether it holds several values in order, as a list, a range or an array does."""
-    return isinstance(value, (list, tuple, range)) or (
-        isinstance(value, np.ndarray) and value.ndim > 0
-    )
+    """Whether it holds values in order: any library's array, or anything with a list's methods."""
+    if isinstance(value, list | tuple):
+        return True
+    if value is None or isinstance(value, int | str | bytes | dict):
+        return False
+    if isinstance(dimensions := getattr(value, "ndim", None), int):
+        return dimensions > 0
+    return all(hasattr(type(value), method) for method in SEQUENCE_METHODS)
+
+
+def is_dict(value: object) -> TypeGuard[Mapping[str, Any]]:
+    """Whether `**value` would work. Many wrappers of a dict are no `Mapping`."""
+    return isinstance(value, dict) or (hasattr(type(value), "keys") and not is_list(value))
 
 
 def whole_numbers(name: str, values: object, games: int, low: int, high: int) -> NDArray[np.int64]:
@@ -67,6 +81,7 @@ def whole_numbers(name: str, values: object, games: int, low: int, high: int) ->
 
 
 def number(name: str, value: object, low: float, high: float) -> float:
+    value = plain(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not low <= value <= high:  # type: ignore[operator]
         raise ValueError(
             f"{name} must be a number from {plainly(low)} to {plainly(high)}, not {show(value)}"
@@ -80,9 +95,9 @@ def valid_seed(seed: object) -> int:
 
 def one_of(name: str, value: T, choices: Collection[T]) -> T:
     """The choice itself, so that NumPy's strings and booleans become plain ones."""
-    plain = value.item() if isinstance(value, np.generic) else value
+    given = plain(value)
     for choice in choices:
-        if isinstance(plain, type(choice)) and plain == choice:
+        if isinstance(given, type(choice)) and given == choice:
             return choice
     raise ValueError(f"{name} must be {listed(map(repr, choices))}, not {show(value)}")
 

@@ -5,19 +5,20 @@ import os
 import re
 import secrets
 import shutil
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import chain, count
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
-from .checks import flag, listed, show
+from .checks import flag, show
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
 
 TEXT_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251")
+PAUSES = (0.01, 0.04, 0.2, 0.75, 2.0)  # seconds between tries to replace a file that is in use
 
 
 @contextmanager
@@ -63,22 +64,17 @@ def read_bytes(path: StrPath, limit: int) -> bytes:
 
 def read_text(path: StrPath, limit: int) -> str:
     """With plain line endings, and no marks of a file's start or end, which joined files keep."""
-    from chardet import detect_all
+    from chardet import detect
 
     data = read_bytes(path, limit).rstrip(b"\x1a")
-    found = detect_all(data, True, include_encodings=TEXT_ENCODINGS, max_bytes=len(data) + 1)
-    readings = set()
-    for guess in (one for one in found if 2 * one["confidence"] > found[0]["confidence"]):
-        with suppress(UnicodeDecodeError):
-            readings.add(data.decode(guess["encoding"] or "utf-8").replace("\ufeff", ""))
-    if len(readings) > 1:
-        same = os.path.commonprefix(list(readings))  # noqa: RUF071 (texts, not paths)
-        line, near = same.count("\n") + 1, slice(max(len(same) - 8, 0), len(same) + 12)
-        choices = listed(show(text[near]) for text in sorted(readings))
-        raise ValueError(f"{path}, line {line}, could say {choices}; save the file as UTF-8")
-    if not readings:
-        raise ValueError(f"{path} is not a text file in UTF-8, UTF-16, Windows-1252 or -1251")
-    return re.sub("\r\n?", "\n", readings.pop())
+    found = detect(data, include_encodings=TEXT_ENCODINGS, max_bytes=len(data) + 1)
+    try:
+        text = io.TextIOWrapper(io.BytesIO(data), found["encoding"] or "utf-8").read()
+    except UnicodeError:
+        raise ValueError(
+            f"{path} is not a text file in UTF-8, UTF-16, Windows-1252 or -1251"
+        ) from None
+    return text.replace("\ufeff", "")
 
 
 def check_format(found: object, kind: str, version: int = 1) -> None:
@@ -139,10 +135,11 @@ def check_writable(path: StrPath, overwrite: bool, inputs: Iterable[StrPath | No
 def replacing(path: Path | Output) -> Iterator[BinaryIO]:
     """A draft that becomes the file if all goes well. A link to it and its permissions stay.
 
-    An `Output` that someone else has made in the meantime is kept, and the draft goes beside it.
+    A finished draft that cannot take the file's place is kept beside it, and the error says where.
     """
-    wanted = target = Path(path).resolve()
-    draft = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.tmp")
+    target = Path(path).resolve()
+    spare = target.with_stem(f"{target.stem[:50]}-{secrets.token_hex(4)}")
+    draft = spare.with_name(f".{spare.name}.tmp")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -152,25 +149,29 @@ def replacing(path: Path | Output) -> Iterator[BinaryIO]:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            if isinstance(path, Output) and not path.overwrite:
-                target = path.path = _claimed(wanted)
-                path.overwrite = True
-            draft.replace(target)
+            _put_in_place(draft, path, spare)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise type(error)(error.errno, f"cannot write {path}: {error.strerror}") from None
-    if target != wanted:
-        raise FileExistsError(f"another run has just written {path}, so this one is {target.name}")
 
 
-def _claimed(path: Path) -> Path:
-    """Create the file, or else the first of name-2, name-3 and so on that is free."""
-    names = chain([path], (path.with_stem(f"{path.stem}-{n}") for n in count(2)))
-    while True:
-        with suppress(FileExistsError):
-            (name := next(names)).touch(exist_ok=False)
-            return name
+def _put_in_place(draft: Path, path: Path | Output, spare: Path) -> None:
+    target = Path(path).resolve()
+    try:
+        if isinstance(path, Output) and not path.overwrite:
+            target.touch(exist_ok=False)  # another run may have written it since it was checked
+            path.overwrite = True
+        for pause in PAUSES:
+            with suppress(PermissionError):  # on Windows, for as long as a reader has it open
+                draft.replace(target)
+                return
+            time.sleep(pause)
+        draft.replace(target)
+    except OSError as error:
+        draft.replace(spare)
+        reason = f"{error.strerror}, so the new one is saved as {spare.name}"
+        raise type(error)(error.errno, reason) from None
 
 
 def write_atomically(path: Path | Output, content: str | bytes) -> None:
