@@ -342,6 +342,11 @@ def still_playing(batch: Batch, seats: int | Ints) -> Bools:
     return np.asarray((batch._rows[:, at.ALIVE] & seats != 0) > is_over(batch._rows.T, 0))
 
 
+def moves_made(batch: Batch) -> Ints:
+    """(games,): how many moves each game has had."""
+    return batch._rows[:, at.MOVES].copy()
+
+
 def with_games(batch: B, rows: Rows, log: Log) -> B:
     """A batch with the same options that plays on from these rows and log, and takes them over."""
     twin = object.__new__(type(batch))

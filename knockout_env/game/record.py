@@ -1,6 +1,7 @@
 """A game written out as cards, ready for JSON. It replays with every move checked."""
 
 import os
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NotRequired, TypedDict, cast
 
@@ -197,9 +198,18 @@ def player_names(record: Written, players: int) -> list[str]:
 
 
 def printable(text: str) -> str:
+    """With a space for each character that could move the cursor or turn a sentence around."""
     if text.isprintable():
         return text
-    return "".join(letter if letter.isprintable() else " " for letter in text)
+    return "".join(letter if _is_writing(letter) else " " for letter in text)
+
+
+def _is_writing(letter: str) -> bool:
+    """`str.isprintable` rejects parts of Persian words and emoji, and emoji newer than Python."""
+    is_joiner = letter in "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
+    is_in_flag = "\N{TAG SPACE}" <= letter <= "\N{CANCEL TAG}"
+    is_unknown = unicodedata.category(letter) == "Cn"
+    return letter.isprintable() or is_joiner or is_in_flag or is_unknown
 
 
 def worth_compiling(records: int) -> bool:
