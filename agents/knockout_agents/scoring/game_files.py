@@ -1,6 +1,5 @@
 """What a contest can keep of its games: their records, and a table of each deal's outcome."""
 
-import csv
 import io
 import json
 import warnings
@@ -12,7 +11,8 @@ from knockout_env import save_records
 from knockout_env.game import Floats, Record
 from knockout_env.util import Output, write_atomically, writing
 
-from ..reports.files import BYTE_ORDER_MARK, MIXED_TABLES, inert
+from ..reports.csv_text import BYTE_ORDER_MARK, csv_lines
+from ..reports.wording import MIXED_TABLES
 from .lineups import Contrast, rotated, wins_of
 from .shards import Outcome, Shard, records_of, rivals_in_words
 
@@ -42,7 +42,7 @@ class GameFiles:
         if self._records_file:
             self._records += records_of(shard, outcome)
         if self._deals_file:
-            csv.writer(self._rows).writerows(self._rows_of(shard, outcome, adjusted))
+            self._rows.write(csv_lines(self._rows_of(shard, outcome, adjusted)))
 
     def jobs(self) -> Iterator[Callable[[], None]]:
         if self._deals_file and (rows := self._rows.getvalue()):
@@ -70,7 +70,7 @@ class GameFiles:
             columns = np.array(shard.deals), shard.seeds(table), games, wins, mean_place
             figures = *columns, blank if luckless is None else luckless.round(6), lead
             for deal, seed, *rest in zip(*(c[games > 0].tolist() for c in figures), strict=True):
-                yield deal, seed, inert(self._names[entrant]), inert(against), *rest, FORMAT
+                yield deal, seed, self._names[entrant], against, *rest, FORMAT
 
         for table, lineup in enumerate(schedule.lineups):
             for place in range(players if schedule.everyone else 1):

@@ -118,6 +118,7 @@ class Tally:
                 "agent": self.names[seated[n]],
                 **rating,
                 "seats_played": int(finishes[seated[n]].sum()),
+                "at_mixed_tables": seated[n] in self._finishes,
                 **_shares(finishes[seated[n]]),
             }
             for n, rating in statistics.ratings(beat, self._deals).items()
