@@ -1,3 +1,4 @@
 """The environments that libraries train on: PettingZoo, Gymnasium and OpenSpiel."""
 
-from .one_seat import TABLES, OneSeat, Opponents
+from .one_seat import TABLES, OneSeat
+from .seats import Opponents, Seating
