@@ -9,8 +9,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from pettingzoo import AECEnv
 
-from ..core.bits import DECK, MAX_SEATS
-from ..core.chance import fresh_seed, next_seed
+from ..core import DECK, MAX_SEATS, fresh_seed, next_seed
 from ..encodings import AnyEncoding, checked_encoding, space_of
 from ..encodings.base import Observations
 from ..game.actions import POLICIES, IllegalActionError, as_action, warn_of_forfeit
@@ -166,10 +165,7 @@ class WhistEnv(AECEnv):  # type: ignore[misc]
 
     def state(self) -> NDArray[np.float32]:
         """For centralized critics: player_0's observation, every hand, and the seat on turn."""
-        game = self._game
-        on_turn = (np.arange(MAX_SEATS) == game.turn) & (not game.over)
-        parts = game.observe(0)[0], game.hands().reshape(-1), on_turn
-        return np.concatenate(parts, dtype=np.float32)
+        return self._game.state()
 
     def view(self) -> View:
         """What the player on turn knows, as a batch of one."""

@@ -17,8 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..agent.capabilities import is_quick
 from ..agent.protocol import Agent
 from ..agent.seating import ask_seated, one_for_each_seat, ready_opponents
-from ..core.chance import LEARNER, below, fresh_seed, next_seed
-from ..core.ops import INT_MAX
+from ..core import INT_MAX, LEARNER, below, fresh_seed, next_seed
 from ..encodings import AnyEncoding, checked_encoding, space_of
 from ..encodings.base import Observations
 from ..game.batch import Batch, batch_from, game_seeds, still_playing

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pyspiel  # type: ignore[import-not-found]
 
-from ..core.bits import DECK, MAX_SEATS
-from ..core.history import action_of, longest_game, seat_of
+from ..core import DECK, MAX_SEATS, action_of, longest_game, seat_of
 from ..encodings.flat import FEATURES
 from ..game.explicit import Due, ExplicitGame
 from ..game.hidden import Sampler

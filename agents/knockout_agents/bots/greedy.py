@@ -3,9 +3,7 @@
 import numpy as np
 
 from knockout_env import View
-from knockout_env.core import layout as at
-from knockout_env.core.backends import run_shared
-from knockout_env.core.bits import (
+from knockout_env.core import (
     ALL_CARDS,
     CALL,
     KNOCK,
@@ -13,11 +11,20 @@ from knockout_env.core.bits import (
     RANKS,
     SUITS,
     TWOS,
+    Buffer,
+    Cards,
+    Int,
+    count,
     has,
+    highest,
+    lowest,
     ranks_in,
+    run_shared,
+    select,
+    some,
     suit_cards,
 )
-from knockout_env.core.ops import Buffer, Cards, Int, count, highest, lowest, select, some
+from knockout_env.core import layout as at
 from knockout_env.game import Ints
 from knockout_env.game.rows import backend_of, rows_of
 

@@ -7,27 +7,29 @@ are frozen.
 import numpy as np
 
 from knockout_env import View
-from knockout_env.core import layout as at
-from knockout_env.core.backends import run_per_game
-from knockout_env.core.bits import (
+from knockout_env.core import (
     CALL,
     KNOCK,
     MAX_SEATS,
     RANKS,
+    Buffer,
+    Cards,
+    Float,
     byte_of,
-    has,
-    higher_cards,
-    suit_cards,
-)
-from knockout_env.core.counting import (
+    cards_that_beat,
     chance_to_hold_up,
     chance_to_take,
+    count,
+    has,
+    higher_cards,
     is_void,
+    lowest,
     rivals_of,
+    run_per_game,
+    suit_cards,
     unseen_cards,
 )
-from knockout_env.core.ops import Buffer, Cards, Float, count, lowest
-from knockout_env.core.play import cards_that_beat
+from knockout_env.core import layout as at
 from knockout_env.game import Ints
 from knockout_env.game.rows import rows_of
 
