@@ -68,6 +68,11 @@ class OneSeatEnv(gymnasium.Env[Observations, Action]):
         """The name or the object that makes its observations."""
         return self._table.encoding
 
+    @property
+    def _is_plain(self) -> bool:
+        """For `TorchAgent`: a subclass may show a model something other than its encoding."""
+        return type(self) is OneSeatEnv
+
     def action_masks(self) -> Bools:
         """(actions,), under the name that MaskablePPO looks for."""
         return np.asarray(self._table.action_mask()[0], np.bool_)

@@ -26,9 +26,10 @@ from knockout_env.util import StrPath, flag, show, stored
 from .policy import Network, Policy, policy_of
 from .sb3_model import Wrappers
 
-NetworkSource = (
-    nn.Module | Callable[[], nn.Module] | str
-)  # a module, its class, or "my_net.py:MyNet"
+# A module, its class, or "my_net.py:MyNet".
+NetworkSource = nn.Module | Callable[[], nn.Module] | str
+
+COMPILED = "_orig_mod."  # what torch.compile adds to the names of weights
 
 
 @stored(
@@ -42,9 +43,11 @@ NetworkSource = (
 class TorchAgent(ScoringAgent):
     """Plays a torch module, or any function of tensors, from observations to a score per action.
 
-    Illegal actions are masked here. It plays the live network, and takes an SB3 model too. The
-    `encoding` is by default the network's attribute of that name, or else "flat". With `path`, the
-    network may be a class, and a copy of it is given the weights and the encoding of that run.
+    Illegal actions are masked here. It plays the live network. The `encoding` is by default the
+    network's attribute of that name, or else "flat". With `path`, the network may be a class, and a
+    copy of it is given the weights and the encoding of that run.
+
+    A Stable-Baselines3 model is shown what its env shows it. Without its env, it needs `encoding`.
 
     A network that has parameters named `action_mask` or `seat` is given them. One that has `state`
     is recurrent: it returns `(logits, state)`, and is led through its seat's turns from `None`.
@@ -65,7 +68,8 @@ class TorchAgent(ScoringAgent):
         self._trained_for: tuple[StrPath, Rules] | None = None
         any_rules = flag("any_rules", any_rules)
         if path is not None:
-            weights, network = load_weights(path), copy.deepcopy(built(network))
+            weights = load_weights(path)
+            network = copy.deepcopy(built(network))
             load_into(network, weights.arrays, str(weights.path))
             if encoding is None and weights.encoding == OWN:
                 encoding = getattr(network, "encoding", None)
@@ -74,7 +78,8 @@ class TorchAgent(ScoringAgent):
         if isinstance(network, str | type):
             raise ValueError(f"{show(network)} is not a network; a class needs a run's path= too")
         policy = policy_of(network, encoding)
-        self._network, self._encoding = policy.network, policy.encoding
+        self._network = policy.network
+        self._encoding = policy.encoding
         self._wrappers = policy.wrappers
 
     @cached_property
@@ -99,8 +104,11 @@ def built(source: object) -> nn.Module:
 
 
 def load_into(network: nn.Module, arrays: Arrays, source: str) -> None:
+    """Weights fit a module whether or not either was compiled."""
+    own_names = {name.replace(COMPILED, ""): name for name in network.state_dict()}
+    plain = {name.replace(COMPILED, ""): torch.tensor(array) for name, array in arrays.items()}
     try:
-        network.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+        network.load_state_dict({own_names.get(name, name): plain[name] for name in plain})
     except RuntimeError as error:
         reason = " ".join(str(error).split())[:300]
         raise ValueError(f"{source} does not fit this network: {reason}") from None

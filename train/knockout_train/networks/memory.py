@@ -13,7 +13,8 @@ class Turns:
     """Every turn that the seat has had in each game of a view, the present one last."""
 
     def __init__(self, view: View) -> None:
-        self._view, (self._earlier, games) = view, view.past()
+        self._view = view
+        self._earlier, games = view.past()
         self.present = np.bincount(games, minlength=len(view))  # (games,): its number, from 0
 
     def read(self, observe: Callable[[View], Any]) -> Any:

@@ -1,37 +1,110 @@
 """Showing a Stable-Baselines3 model what its env's wrappers showed it in training."""
 
 import math
+from abc import ABC
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import gymnasium
 import numpy as np
 import torch
-from gymnasium.spaces import Box, Dict, Discrete
-from gymnasium.wrappers import FrameStackObservation
+from gymnasium import spaces
+from gymnasium import wrappers as gym
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
-from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
-from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecFrameStack, VecNormalize
+from sb3_contrib.common.wrappers import ActionMasker
+from stable_baselines3.common import vec_env as vec
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.preprocessing import get_obs_shape
 
-from knockout_env import ENCODINGS, Rules, View
+from knockout_env import Batch, MaskInObservation, View
 from knockout_env.encodings import AnyEncoding
 
 from .memory import Turns
 
-# What was done to the observations, innermost first. Pickles hold these, so they never change:
-#   ("mask", observation_key, mask_key)
-#   ("normalize", moments, epsilon, clip)
-#   ("stack", the shape of the stack, its padding or None if that is not known)
+# What is done to the observations, innermost first. Pickles hold these, so they never change.
 Wrappers = Sequence[tuple[Any, ...]]
 
-MASK_SHAPES = (56,), (57,)
-UNKNOWN_OBSERVATIONS = (
-    "this model's observations are not one of our encodings, or a wrapper changes them; "
-    "give TorchAgent the encoding= that makes them"
+# The wrappers that we know, by exact class, and what each does. Gymnasium's may be in another
+# process, so they are read by asking for an attribute.
+KNOWN: dict[type, Callable[[Any], Wrappers]] = {
+    gym.FrameStackObservation: lambda ask: [
+        ("stack", (ask("stack_size"), *np.shape(ask("padding_value"))), ask("padding_type"))
+    ],
+    MaskInObservation: lambda ask: [("mask", *ask("_keys"))],
+    vec.VecFrameStack: lambda envs: (
+        [("cast", space.dtype.name), ("stack", space.shape, "zero")]
+        if isinstance(space := envs.observation_space, spaces.Box)
+        else [("unknown", "through a VecFrameStack of dicts")]
+    ),
+    vec.VecNormalize: lambda envs: (
+        [("normalize", envs.obs_rms, envs.epsilon, envs.clip_obs)] if envs.norm_obs else []
+    ),
+    vec.VecTransposeImage: lambda envs: [] if envs.skip else [("transpose",)],
+} | dict.fromkeys(
+    (
+        *(vec.VecCheckNan, vec.VecMonitor, vec.VecVideoRecorder, Monitor, ActionMasker),
+        *(gym.OrderEnforcing, gym.PassiveEnvChecker, gym.TimeLimit, gym.RecordEpisodeStatistics),
+        *(gym.RecordVideo, gym.RenderCollection),
+        *(gym.ClipReward, gym.NormalizeReward, gym.TransformReward),
+    ),
+    lambda _: [],
 )
+INSTEAD = (
+    "Load the model with env=, wrapped as in training, less any wrapper of your own that leaves "
+    "observations and actions alone. Or give TorchAgent model.policy and an encoding= that makes "
+    'exactly what it saw, such as "flat" if nothing changed the default observations.'
+)
+
+
+class UnknownWrapper(ABC):  # noqa: B024
+    """Every class that is not KNOWN counts as this one, so `env_is_wrapped` can look for them."""
+
+    @classmethod
+    def __subclasshook__(cls, kind: type) -> bool:
+        return kind not in KNOWN
+
+
+def as_trained(model: Any, encoding: AnyEncoding | None) -> tuple[AnyEncoding, Wrappers]:
+    """How to make a model's observations. `encoding` stands for the env and what is unknown."""
+    policy = getattr(model, "policy", model)
+    name = type(model).__name__
+    scores_moves = hasattr(policy, "get_distribution") or hasattr(policy, "q_net")
+    if not (scores_moves and isinstance(policy.action_space, spaces.Discrete)):
+        raise ValueError(f"cannot seat this {name}: pass a function that gives its logits")
+    envs: Any = getattr(model, "env", None)
+    wrappers = [*_read(envs), ("expect", get_obs_shape(policy.observation_space))]
+    while encoding is not None and wrappers[0][0] == "unknown":
+        del wrappers[0]
+    if unknown := [wrapper[1] for wrapper in wrappers if wrapper[0] == "unknown"]:
+        raise ValueError(f"cannot tell how this {name} saw the game {unknown[-1]}. {INSTEAD}")
+    if encoding is None:
+        encoding = envs.get_attr("encoding", 0)[0]
+        start = Batch(1, backend="numpy", rules=envs.get_attr("rules", 0)[0])
+        observed(start.view(), encoding, wrappers)  # to refuse now what would be refused in play
+    return encoding, wrappers
+
+
+def _read(envs: Any) -> Wrappers:
+    kind = type(envs)
+    if isinstance(envs, vec.VecEnvWrapper):
+        own = KNOWN[kind](envs) if kind in KNOWN else [("unknown", f"through {kind.__name__}")]
+        return [*_read(envs.venv), *own]
+    if envs is None or getattr(envs, "closed", False):
+        return [("unknown", "without its env" if envs is None else "now that its env is closed")]
+    if kind not in (vec.DummyVecEnv, vec.SubprocVecEnv):
+        return [] if getattr(envs, "_is_plain", False) else [("unknown", f"in {kind.__name__}")]
+
+    def ask(attribute: str) -> Any:
+        return envs.get_attr(attribute, 0)[0]
+
+    # Their order cannot be asked for. In any but this one, the shapes are not those expected.
+    found = [one for one in KNOWN if envs.env_is_wrapped(one, 0)[0]]
+    wrappers = [wrapper for one in found for wrapper in KNOWN[one](ask)]
+    unknown = "unknown", f"in {envs.env_method('__repr__', indices=0)[0]}"
+    if not (envs.has_attr("_is_plain") and ask("_is_plain")):
+        wrappers.insert(0, unknown)
+    return [*wrappers, unknown] if any(envs.env_is_wrapped(UnknownWrapper)) else wrappers
 
 
 def forward_of(policy: Any) -> Callable[..., Any]:
@@ -63,6 +136,7 @@ def observed(view: View, encoding: AnyEncoding, wrappers: Wrappers) -> Any:
         return view.encode(encoding)
     inner = partial(observed, encoding=encoding, wrappers=wrappers[:-1])
     seen = inner(view)
+    shapes = {k: seen[k].shape[1:] for k in seen} if isinstance(seen, dict) else seen.shape[1:]
     match wrappers[-1]:
         case "mask", observation_key, mask_key:
             return {observation_key: seen, mask_key: view.action_mask()}
@@ -70,14 +144,21 @@ def observed(view: View, encoding: AnyEncoding, wrappers: Wrappers) -> Any:
             return seen | {key: _normalized(seen[key], moments[key], *limits) for key in moments}
         case "normalize", moments, *limits:
             return _normalized(seen, moments, *limits)
-        case "stack", shape, padding if shape != seen.shape[1:]:
+        case "cast", dtype:
+            return seen.astype(dtype)
+        case "stack", shape, padding if shape != shapes:
             return _stacked(Turns(view), inner, shape, padding)
+        case ("transpose",) if not isinstance(seen, dict):
+            return seen.transpose(0, 3, 1, 2)
+        case "expect", expected if expected != shapes:
+            raise ValueError(f"this model observes the shape {expected}, not {shapes}. {INSTEAD}")
     return seen
 
 
 def _stacked(turns: Turns, observe: Any, shape: tuple[int, ...], padding: str | None) -> Any:
     """The latest turns, oldest first. Before the first there are zeros, or it is repeated."""
-    seen, frames = turns.read(observe), []
+    seen = turns.read(observe)
+    frames = []
     for back in reversed(range(max(math.prod(shape) // seen[0].size, 1))):
         frames.append(seen[turns.rows(turns.present - back)])
         if padding != "reset":
@@ -92,99 +173,3 @@ def _stacked(turns: Turns, observe: Any, shape: tuple[int, ...], padding: str | 
 def _normalized(seen: Any, moments: Any, epsilon: float, clip: float) -> Any:
     """As in `VecNormalize`, which cannot be pickled again once it has been unpickled."""
     return np.clip((seen - moments.mean) / np.sqrt(moments.var + epsilon), -clip, clip).astype("f4")
-
-
-def encoding_of(space: object, stacked: bool = False) -> str | None:
-    """The encoding that has this observation space at some hand size, or is `stacked` in it."""
-    spaces = (
-        (name, one.space(Rules(2, size)))
-        for name, one in ENCODINGS.items()
-        for size in range(1, 14)
-    )
-    fits = (name for name, ours in spaces if ours == space or (stacked and _stacks(space, ours)))
-    return next(fits, None)
-
-
-def _stacks(space: object, frame: Box) -> bool:
-    if not isinstance(space, Box) or not (frames := space.high.size // frame.high.size):
-        return False
-    ways = frame.high.repeat(frames, -1), frame.high.repeat(frames, 0), [frame.high] * frames
-    return any(np.array_equal(space.high, high) for high in ways)
-
-
-def as_trained(model: Any, encoding: AnyEncoding | None) -> tuple[AnyEncoding, Wrappers]:
-    """The encoding and the wrappers of a model or a policy. A given `encoding` is trusted."""
-    policy = getattr(model, "policy", model)
-    if not isinstance(policy.action_space, Discrete) or not (
-        hasattr(policy, "get_distribution") or hasattr(policy, "q_net")
-    ):
-        name = type(model).__name__
-        raise ValueError(f"cannot seat this {name}: pass a function that gives its logits")
-    envs = [model.env] if getattr(model, "env", None) else []
-    while envs and isinstance(envs[0], VecEnvWrapper):
-        envs.insert(0, envs[0].venv)
-    is_live = bool(envs) and not getattr(envs[0], "closed", False)
-
-    space, wrappers = policy.observation_space, list[tuple[Any, ...]]()
-    if isinstance(space, Dict):
-        keys = _mask_keys(space)
-        space, wrappers = space[keys[0]], [("mask", *keys)]
-    else:  # this does nothing unless the shape shows that frames were stacked
-        padded = is_live and any(envs[0].env_is_wrapped(FrameStackObservation))
-        padding = envs[0].get_attr("padding_type")[0] if padded else None
-        wrappers = [("stack", envs[0].observation_space.shape if envs else space.shape, padding)]
-    for env in envs:
-        if isinstance(env, VecNormalize) and env.norm_obs:
-            wrappers.append(("normalize", env.obs_rms, env.epsilon, env.clip_obs))
-        elif isinstance(env, VecFrameStack):
-            wrappers.append(("stack", env.observation_space.shape, "zero"))
-    if isinstance(model, BaseAlgorithm) and _lacks_its_statistics(model, space):
-        raise ValueError(
-            "this model was trained under VecNormalize, whose statistics are not in its file; "
-            'load it with env=VecNormalize.load("vec_normalize.pkl", envs)'
-        )
-    if encoding is None:
-        told = is_live and envs[0].has_attr("encoding")
-        encoding = envs[0].get_attr("encoding")[0] if told else encoding_of(space, stacked=True)
-        if encoding is None or (is_live and _is_altered(model, envs, encoding, wrappers)):
-            raise ValueError(UNKNOWN_OBSERVATIONS)
-    return encoding, wrappers
-
-
-def _mask_keys(space: Dict) -> list[str]:
-    """Those that `MaskInObservation` gave the observation and the mask."""
-    keys = sorted(space, key=lambda key: space[key].shape in MASK_SHAPES)
-    if len(keys) != 2 or space[keys[1]].shape not in MASK_SHAPES:  # as when it is stacked too
-        raise ValueError(
-            f"cannot seat a model that observes {list(space)}: the only dict that it can be given "
-            "is MaskInObservation's, so pass a function that gives its logits"
-        )
-    return keys
-
-
-def _is_altered(model: Any, envs: list[VecEnv], encoding: AnyEncoding, wrappers: Wrappers) -> bool:
-    """Whether a wrapper that we do not know changes the observations."""
-    if isinstance(model.observation_space, Dict):
-        return False
-    if any(envs[0].env_is_wrapped(gymnasium.ObservationWrapper)):
-        return True
-    users_own = any(not type(env).__module__.startswith("stable_baselines3.") for env in envs[1:])
-    if not users_own or model._last_obs is None:
-        return False
-    ours = observed(envs[0].env_method("view", indices=0)[0], encoding, wrappers)
-    return ours.shape != model._last_obs[:1].shape or not np.allclose(ours, model._last_obs[:1])
-
-
-def _lacks_its_statistics(model: BaseAlgorithm, space: object) -> bool:
-    """A model's file keeps its last observations, both as they were and as it was shown them."""
-    if not isinstance(space, Box) or model.get_vec_normalize_env():
-        return False
-    if model._last_original_obs is None:
-        return False
-    if (shown := model._last_obs) is None:  # loading it with an env drops them
-        return isinstance(model, OnPolicyAlgorithm)  # the others keep both in any case
-    shown = max(shown.values(), key=np.size) if isinstance(shown, dict) else shown
-    last = shown[..., -1]  # a whole number in each of our encodings
-    # VecFrameStack's bounds are not in the order of its frames.
-    inside = space.low.min() <= shown.min() and shown.max() <= space.high.max()
-    return not inside or bool(encoding_of(space, stacked=True) and (last % 1).any())

@@ -1,6 +1,6 @@
 """The one-seat environment as a Stable-Baselines3 VecEnv."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,11 +12,12 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
 from knockout_env import Rules
+from knockout_env.core import INT_MAX
 from knockout_env.encodings import AnyEncoding, Observations
 from knockout_env.envs import TABLES, OneSeat, Opponents
 from knockout_env.game import MAX_GAMES, Bools, Ints, position_in, record_of
 from knockout_env.render import METADATA, SCREEN, Screen
-from knockout_env.util import listed, stored, valid_seed, whole_number
+from knockout_env.util import listed, stored, whole_number
 
 
 @stored(
@@ -50,11 +51,22 @@ class WhistVecEnv(VecEnv):
         super().__init__(num_envs, self._tables.space, Discrete(self.rules.num_actions))
         self.metadata = dict(METADATA)
         if seed is not None:
-            self.seed(valid_seed(seed))
+            self.seed(seed)
 
     @property
     def encoding(self) -> AnyEncoding:
         return self._tables.encoding
+
+    @property
+    def _is_plain(self) -> bool:
+        """For `TorchAgent`: a subclass may show a model something other than its encoding."""
+        return type(self) is WhistVecEnv
+
+    def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        """Table i starts from `seed + i` at the next reset."""
+        if seed is not None:
+            seed = whole_number("seed", _plain(seed), 0, INT_MAX - self.num_envs + 1)
+        return super().seed(seed)
 
     def reset(self) -> Observations:
         positions = [position_in(options) for options in self._options]
@@ -116,7 +128,10 @@ class WhistVecEnv(VecEnv):
                 self._tables.game(table), int(self._tables.learner[table])
             ),
             "get_wrapper_attr": lambda table, name: self.get_attr(name, table)[0],
-            "set_wrapper_attr": lambda table, name, value: self.set_attr(name, value, table),
+            "has_wrapper_attr": lambda table, name: (
+                (table, name) in self._attributes or hasattr(self, name)
+            ),
+            "set_wrapper_attr": self._set_wrapper_attr,
         }
         if method_name not in methods:
             known = listed(["action_masks", "set_opponents", *methods], "and")
@@ -141,13 +156,19 @@ class WhistVecEnv(VecEnv):
     def close(self) -> None:
         """There is nothing to release."""
 
+    def _set_wrapper_attr(self, table: int, name: str, value: object, force: bool = True) -> bool:
+        is_set = force or self.env_method("has_wrapper_attr", name, indices=table)[0]
+        if is_set:
+            self.set_attr(name, value, table)
+        return bool(is_set)
+
     def _chosen(self, indices: VecEnvIndices) -> list[int]:
         tables = self.num_envs
         if indices is None:
             return list(range(tables))
-        given: Any = indices.tolist() if isinstance(indices, np.ndarray) else indices
+        given = _plain(indices)
         return [
-            whole_number("each of indices", table, -tables, tables - 1) % tables
+            whole_number("each of indices", _plain(table), -tables, tables - 1) % tables
             for table in (given if isinstance(given, Iterable) else [given])
         ]
 
@@ -155,3 +176,8 @@ class WhistVecEnv(VecEnv):
         if self.render_mode == "human":
             self.render()
         return self._tables.observe()
+
+
+def _plain(value: Any) -> Any:
+    """Python's own numbers and lists, from NumPy's, torch's or pandas'."""
+    return value.tolist() if hasattr(value, "tolist") else value
