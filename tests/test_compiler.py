@@ -1,9 +1,12 @@
+import inspect
 import os
 import shutil
 from pathlib import Path
 
 import pytest
 from helpers import ROOT, knockout, python
+
+from knockout_env.core import numba_problem
 
 FIRST_DEALER = "import knockout_env as ko; print(ko.Batch(1, 2, seed=0).current_player[0])"
 
@@ -122,3 +125,40 @@ def test_a_numba_that_cannot_compile_for_us_is_done_without(trouble):
         f"import os; {trouble}; import knockout_env as ko; ko.env(); print(ko.Batch(1).backend)"
     )
     assert python("-c", script).stdout == "numpy\n"
+
+
+def test_numba_still_has_the_private_parts_that_we_rely_on():
+    from numba.core import caching, codegen, compiler, cpu, dispatcher, options
+
+    relied_on = {
+        codegen.JITCodeLibrary: {
+            "_optimize_functions": 2,
+            "_optimize_final_module": 1,
+            "_finalize_final_module": 1,
+        },
+        caching.FunctionCache: {"_index_key": 3, "_load_overload": 3, "load_overload": 3},
+        caching.IndexDataCacheFile: {"__init__": 4},
+        cpu.CPUContext: {"call_internal": 5, "add_linking_libs": 2},
+    }
+    advice = "has changed in this Numba: mend knockout_env/core/numba_internals.py"
+    for owner, methods in relied_on.items():
+        for name, parameters in methods.items():
+            assert hasattr(owner, name), f"{owner.__name__}.{name} {advice}"
+            found = inspect.signature(getattr(owner, name)).parameters
+            assert len(found) == parameters, f"{owner.__name__}.{name} {advice}"
+    flags = {"no_compile", "no_cpython_wrapper", "no_cfunc_wrapper", "forceinline", "no_rewrites"}
+    assert flags <= compiler.Flags.options.keys(), f"Flags {advice}"
+    assert hasattr(options.DefaultOptions, "_nrt"), f"the option _nrt {advice}"
+    assert "self._cache.load_overload" in inspect.getsource(dispatcher), f"_cache {advice}"
+    assert numba_problem() is None, f"something {advice}"
+
+
+@pytest.mark.slow
+def test_cached_kernels_load_without_numbas_compiler():
+    script = """
+import sys, knockout_env as ko
+ko.Batch(9, seed=0).encode("moves"), ko.env(backend="numba").reset()
+print("numba.np.arraymath" in sys.modules)
+"""
+    python("-c", script)
+    assert python("-c", script).stdout == "False\n"

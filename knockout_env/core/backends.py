@@ -27,7 +27,9 @@ GAMES_PER_THREAD = 16_384  # with fewer, waking a thread costs about what it sav
 def numba_problem() -> str | None:
     """Why Numba cannot be used, or None if it can."""
     try:
-        from .compiler import numba  # type: ignore[attr-defined]
+        import numba
+
+        from . import compiler  # noqa: F401
     except Exception as error:  # it is missing, or its insides have changed
         return f"{type(error).__name__}: {error}"
     return "NUMBA_DISABLE_JIT is set" if numba.config.DISABLE_JIT else None
@@ -51,6 +53,7 @@ def chunks(games: int) -> Iterator[slice]:
 
 @lru_cache(maxsize=4)
 def _places(start: int, stop: int) -> tuple[Rows, Rows]:
+    """`game` and `i` for these games."""
     i = np.arange(start, stop)
     return i * at.WIDTH, i
 
@@ -135,8 +138,10 @@ def run_in_python(kernel: Kernel, rows: Rows, *arguments: object) -> None:
 
 def run_shared(backend: Backend, kernel: Kernel, rows: Rows, *arguments: object) -> None:
     """Run a kernel that serves every backend. For a few games, plain Python beats NumPy."""
-    few = len(rows) <= FEW_GAMES and backend.name == "numpy"
-    (run_in_python if few else backend.run)(kernel, rows, *arguments)
+    if len(rows) <= FEW_GAMES and backend.name == "numpy":
+        run_in_python(kernel, rows, *arguments)
+    else:
+        backend.run(kernel, rows, *arguments)
 
 
 def run_per_game(kernel: Kernel, rows: Rows, *arguments: object) -> None:

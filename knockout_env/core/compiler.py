@@ -7,18 +7,16 @@ import gc
 import logging
 import os
 import threading
-from contextlib import suppress
 from functools import cache
 from inspect import isroutine, unwrap
 from multiprocessing import parent_process
 from types import FunctionType, ModuleType
 from typing import Any
 
-import numba
 from numba.core import event
 
-from . import lowering
-from .kernel_cache import KernelCache, fingerprint
+from . import lowering, numba_internals
+from .fingerprint import fingerprint
 from .layout import WIDTH
 from .ops import INT_MAX, onward
 
@@ -76,13 +74,9 @@ def _compile(wrapper: Any, function: Any) -> Any:
         for callee in functions:
             lowering.allow_calls(callee)
     # Numba's cache notices edits to this file alone, so the name stands for the rest.
-    code = {wrapper, *functions, *_functions_of(lowering)}
+    code = {wrapper, *functions, *_functions_of(lowering), *_functions_of(numba_internals)}
     wrapper.__qualname__ = f"{function.__name__}_{fingerprint(code)}"
-    # Kernels allocate nothing, so they can do without reference counts.
-    compiled = numba.njit(wrapper, nogil=True, _nrt=False, no_cfunc_wrapper=True)
-    with suppress(RuntimeError):  # no folder can be written to, so each process compiles for itself
-        compiled._cache = KernelCache(wrapper)
-    return compiled
+    return numba_internals.jit(wrapper)
 
 
 def compile_loop(kernel: Any) -> Any:

@@ -1,22 +1,18 @@
 """Teaches Numba our functions: most `ops` as a few instructions, and the rest from their code."""
 
 from collections.abc import Callable
-from copy import copy
-from functools import cache, partial
+from functools import cache, partial, wraps
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import from_dtype, types
 from numba.core import cgutils
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Flags, compile_extra
-from numba.core.registry import cpu_target
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin
+from numba.extending import lower_builtin, type_callable
 
 from . import bits, chance, ops
 from .layout import MOVES, WIDTH
+from .numba_internals import emit_call, signature_of
 
 INT, BOOL = types.int64, types.boolean
 BIT, BYTE, INT32, WORD = map(ir.IntType, (1, 8, 32, 64))
@@ -26,59 +22,19 @@ OPS: set[object] = set()  # those that are written as instructions
 
 
 def _define(function: Any, signature_for: Callable[..., Any], emit: Emitter) -> None:
-    def generic(self: object, kinds: Any, keywords: object) -> Any:
+    @wraps(function)  # Numba reads the names of the parameters
+    def typer(*kinds: Any) -> Any:
         return signature_for(*map(types.unliteral, kinds))
 
-    parts = {"key": staticmethod(function), "generic": generic}
-    infer_global(function, types.Function(type(function.__name__, (AbstractTemplate,), parts)))
+    type_callable(function)(lambda context: typer)
     lower_builtin(function, types.VarArg(types.Any))(emit)
 
 
 # Plain functions
 
 
-class _Draft(JITCodeLibrary):  # type: ignore[misc]
-    """A function's code, left as it is for the kernels that link it to optimize and assemble.
-
-    Numba would do both for each function again at every depth, which doubles the wait.
-    """
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self.codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
-@cache
-def _typing_context() -> Any:
-    """A copy of Numba's that types each kind of call only once. Calls must have no keywords."""
-    context = copy(cpu_target.typing_context)
-    resolve = cache(partial(context.resolve_function_type, kws={}))
-    context.resolve_function_type = lambda function, kinds, _: resolve(function, tuple(kinds))
-    return context
-
-
-@cache
-def _drafted(function: Any, kinds: tuple[Any, ...]) -> Any:
-    flags, target = Flags(), cpu_target.target_context
-    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.forceinline = True
-    flags.error_model = "numpy"
-    flags.no_rewrites = True  # they serve array expressions, which kernels do not have
-    draft = _Draft(target.codegen(), function.__name__)
-    return compile_extra(_typing_context(), target, function, kinds, None, flags, {}, draft)
-
-
 def _define_as(function: Any, source: Any) -> None:
-    def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        drafted = _drafted(source, signature.args)
-        context.add_linking_libs([drafted.library])
-        return context.call_internal(builder, drafted.fndesc, signature, arguments)
-
-    _define(function, lambda *kinds: _drafted(source, kinds).signature, call)
+    _define(function, lambda *kinds: signature_of(source, kinds), partial(emit_call, source))
 
 
 @cache
@@ -127,7 +83,7 @@ def _op(function: Any, signature_for: Callable[..., Any]) -> Callable[[Emitter],
 
 
 def _either(condition: Any, yes: Any, no: Any) -> Any:
-    kind = cpu_target.typing_context.unify_types(yes, no)
+    kind = from_dtype(np.result_type(str(yes), str(no)))
     return kind(BOOL, kind, kind)
 
 
@@ -173,7 +129,8 @@ def _scratch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 @_op(ops.onward, lambda buffer, start: types.CPointer(buffer.dtype)(buffer, INT))
 def _onward(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """A bare address. Indexing it skips an array's strides, and its test for a negative index."""
-    (address, start), kind = arguments, signature.args[0]
+    address, start = arguments
+    kind = signature.args[0]
     if isinstance(kind, types.Buffer):
         address = context.make_array(kind)(context, builder, address).data
     return builder.gep(address, [start])
@@ -182,7 +139,8 @@ def _onward(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 @_op(ops.spread, lambda out, start, bits: types.none(out, INT, INT))
 def _spread(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Copy each byte of the word to eight lanes of a vector, where each lane tests one bit."""
-    address, lanes = _onward(context, builder, signature, arguments[:2]), ir.VectorType(BYTE, 32)
+    address = _onward(context, builder, signature, arguments[:2])
+    lanes = ir.VectorType(BYTE, 32)
     source = builder.bitcast(arguments[2], ir.VectorType(BYTE, 8))
     # A minimum with 1 is one instruction, but LLVM makes two of it if every lane has that limit.
     limits = lanes([2, 1, 1, 1, 1, 1, 1, 1] * 4)  # where the lowest bit is tested, any will do
