@@ -23,7 +23,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def spend(monkeypatch):
     """Stops the clock that time limits go by. Only `spend(seconds)` moves it on."""
-    from knockout_env.util import stopwatch
+    from knockout_env.core import stopwatch
 
     spent = [0.0]
     monkeypatch.setattr(stopwatch, "time", SimpleNamespace(perf_counter=lambda: spent[-1]))

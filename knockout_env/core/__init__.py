@@ -40,3 +40,6 @@ from . import kernels
 from .kernels import WAIT
 from .backends import Backend, NumbaBackend, NumpyBackend, numba_problem
 from .backends import CHUNK, chunks, compile_rule, run_per_game, run_shared
+
+# The time that is not spent compiling.
+from .stopwatch import compile_watchers, working_time

@@ -19,6 +19,9 @@ from . import lowering, numba_internals
 from .fingerprint import fingerprint
 from .layout import WIDTH
 from .ops import INT_MAX, onward
+from .stopwatch import listen_to_numba
+
+listen_to_numba()
 
 ANNOUNCED = "_KNOCKOUT_ENV_HAS_ANNOUNCED"
 

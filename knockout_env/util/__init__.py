@@ -1,5 +1,6 @@
 """Checking arguments, and reading and writing files."""
 
+from ..core import working_time
 from .checks import (
     callback,
     flag,
@@ -32,4 +33,3 @@ from .global_rng import seeded_globals
 from .interrupts import SIGNALS, deferred, interruptible, stop_requested
 from .json_text import json_values
 from .pickling import publish, stored
-from .stopwatch import working_time

@@ -6,6 +6,7 @@ could hold. A private object is read only as a bag of attributes, whatever class
 """
 
 import json
+import re
 import sys
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -47,7 +48,7 @@ class _Finder(MetaPathFinder, Loader):
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name.startswith("knockout_bot_"):
+        if re.fullmatch(r"knockout_bot_[0-9a-f]{16}", name):
             return ModuleSpec(name, self, loader_state=_bots_file(name))
         if name not in MODULES:
             return None
