@@ -1,5 +1,6 @@
 import copy
 import pickle
+import re
 from collections import Counter
 
 import gymnasium
@@ -8,6 +9,7 @@ import pettingzoo
 import pytest
 from helpers import (
     HOUSE_RULES,
+    ROOT,
     label,
     play,
     play_randomly,
@@ -16,7 +18,7 @@ from helpers import (
     random_game,
     start,
 )
-from pettingzoo.test import api_test, render_test, seed_test
+from pettingzoo.test import api_test, parallel_api_test, render_test, seed_test
 from pettingzoo.utils import turn_based_aec_to_parallel
 
 import knockout_env as ko
@@ -221,6 +223,32 @@ def test_copies_of_an_env_that_was_never_reset_deal_their_own_games():
     for env in copies:
         env.reset()
     assert len({env.record()["seed"] for env in copies}) == 8
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("terminate", MODES)
+def test_the_manuals_parallel_env_passes_pettingzoos_test_and_pays_as_the_aec_env(terminate):
+    manual = (ROOT / "docs" / "libraries.md").read_text(encoding="utf-8")
+    (recipe,) = (
+        block for block in re.findall("```python(.*?)```", manual, re.S) if "Waiting" in block
+    )
+    exec(recipe, names := {})
+    options = {"terminate": terminate, "reward": "rank", "hand_size": 3, "dogs_life": True}
+    env = names["Waiting"](turn_based_aec_to_parallel(ko.env(**options)))
+    parallel_api_test(env)
+    for seed in range(5):
+        seen, _ = env.reset(seed=seed)
+        paid = Counter()
+        while env.agents:
+            assert all(seen[agent]["action_mask"].any() for agent in env.agents)
+            assert env.state_space.contains(env.state())
+            actions = {agent: seen[agent]["action_mask"].argmax() for agent in env.agents}
+            seen, rewards, *_ = env.step(actions)
+            paid.update(rewards)
+        batch, due = ko.Batch(1, seed=[seed], reward="rank", hand_size=3, dogs_life=True), 0
+        while not batch.done[0]:
+            due += batch.step(batch.action_mask().argmax(axis=1))[0][0]
+        assert [paid[agent] for agent in env.possible_agents] == pytest.approx(due, abs=1e-6)
 
 
 def test_infos_that_are_kept_stay_as_they_were_under_the_parallel_wrapper():

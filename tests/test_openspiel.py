@@ -22,7 +22,7 @@ from open_spiel.python.algorithms import (
 from scipy.stats import chisquare
 
 import knockout_env as ko
-from knockout_agents import arena, evaluate
+from knockout_agents import arena, evaluate, exploit
 from knockout_env.openspiel import OpenSpielBot, OpenSpielPolicy
 
 SMALL = {"players": 2, "ranks": 2, "hand_size": 2}
@@ -53,7 +53,8 @@ def after(game, text):
 @pytest.mark.parametrize(
     "parameters",
     [{"players": n} for n in range(2, 8)]
-    + [{"players": 5, "dogs_life": True, "lead": "dealer_left"}, {"players": 3, "ranks": 4}, SMALL],
+    + [{"players": 5, "dogs_life": True, "lead": "dealer_left"}, {"players": 3, "ranks": 4}, SMALL]
+    + [{"players": 3, "dogs_life": True, "recall": "round"}],
     ids=label,
 )
 def test_it_passes_openspiels_own_test(parameters):
@@ -225,6 +226,56 @@ def test_outcome_sampling_mccfr_learns_a_policy_that_can_be_seated():
     assert evaluate(agent, "random", games=100, **rules)["games"] == 100
     with pytest.raises(ValueError, match=r"this policy is for .*ranks=2"):
         agent.probabilities(ko.Batch(1, 2, seed=0).view())
+
+
+def information_states(state):
+    return state.information_state_string(), state.information_state_tensor()
+
+
+def test_an_information_state_of_one_round_keeps_its_order_and_forgets_earlier_rounds():
+    second = "  0  AH KH  QH JH  S  AH QH"
+    one = "1  AC AD 2S  KC KD 3S  4H  AC KC AD KD 2S 3S" + second
+    another_past = "1  QC QD 5S  JC JD 6S  7H  QD JD QC JC 5S 6S" + second
+    whole, by_round = (load(players=2, hand_size=3, recall=recall) for recall in ("game", "round"))
+    for game, alike in [(whole, False), (by_round, True)]:
+        first, other = (information_states(after(game, text)) for text in (one, another_past))
+        assert (first[0] == other[0], first[1] == other[1]) == (alike, alike)
+    assert after(by_round, one).information_state_string().endswith("moves 0:S 0:AH 1:QH")
+    deal = "1  AC AD 2S  KC KD 3S  4H  "
+    orders = (information_states(after(by_round, deal + o)) for o in ("AC KC AD KD", "AD KD AC KC"))
+    assert all(mine != theirs for mine, theirs in zip(*orders, strict=True))
+    twin = pickle.loads(pickle.dumps(after(by_round, one)))
+    assert information_states(twin) == information_states(after(by_round, one))
+    assert pickle.loads(pickle.dumps(by_round)).recall == "round"
+    with pytest.raises(ValueError, match="recall must be"):
+        load(recall="trick")
+
+
+def test_a_bot_is_shown_the_game_that_it_was_made_for():
+    def made(game, seat, seed):
+        recalls.append(game.recall)
+        return pyspiel.make_uniform_random_bot(seat, seed)
+
+    recalls, view = [], ko.Batch(1, seed=0).view()
+    for game in (None, load(recall="round")):
+        OpenSpielBot(made, game).act(view, np.random.default_rng(0))
+    assert recalls == ["game", "round"]
+    with pytest.raises(ValueError, match="this bot is for"):
+        OpenSpielBot(made, load(**SMALL)).act(view, np.random.default_rng(0))
+
+
+@pytest.mark.release
+def test_a_policy_that_is_learned_on_one_rounds_information_is_scored_exactly():
+    np.random.seed(0)  # noqa: NPY002 (OpenSpiel draws from the global generator)
+    solver = outcome_sampling_mccfr.OutcomeSamplingSolver(load(**SMALL, recall="round"))
+    for _ in range(3000):
+        solver.iteration()
+    learned, at_random = (
+        exploit(agent, method="exact", ranks=2, hand_size=2)
+        for agent in (OpenSpielPolicy(solver.average_policy()), "random")
+    )
+    assert learned["exact"]
+    assert learned["gain"] < 0.75 * at_random["gain"]
 
 
 def test_bots_and_policies_are_not_mistaken_for_each_other():

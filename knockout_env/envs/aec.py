@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self, TypedDict, Unpack
 
 import numpy as np
 from gymnasium import spaces
@@ -18,7 +18,7 @@ from ..game.codecs import COMPILED
 from ..game.events import Reward, checked_reward
 from ..game.position import game_at, position_in
 from ..game.record import Record, Written, games_at, record_of
-from ..game.rules import Rules, rules_from
+from ..game.rules import HouseRules, Rules, rules_from
 from ..game.single import GAME, Game, default_names
 from ..game.view import View
 from ..render.screen import METADATA, SCREEN, Screen
@@ -35,6 +35,18 @@ INFO_KEYS = 2
 # A few games are over sooner in plain Python than Numba could be loaded, let alone compile.
 GAMES_BEFORE_COMPILING = 100
 _resets = itertools.count()  # in this process
+
+
+class EnvOptions(TypedDict, total=False):
+    """The keywords of `WhistEnv`, apart from the rules."""
+
+    reward: Reward
+    terminate: str
+    illegal_action: str
+    backend: str
+    render_mode: str | None
+    render_seat: int | None
+    encoding: AnyEncoding
 
 
 @stored(
@@ -77,7 +89,7 @@ class WhistEnv(AECEnv):  # type: ignore[misc]
         render_mode: str | None = None,
         render_seat: int | None = None,
         encoding: AnyEncoding = "flat",
-        **house_rules: Any,
+        **house_rules: Unpack[HouseRules],
     ) -> None:
         self.rules = rules = rules_from({"num_players": num_players, **house_rules})
         self.render_mode = render_mode
@@ -91,7 +103,8 @@ class WhistEnv(AECEnv):  # type: ignore[misc]
 
         self.possible_agents = default_names(rules.num_players)
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
-        self._encoding, box = checked_encoding(encoding), space_of(encoding, rules)
+        self._encoding = checked_encoding(encoding)
+        box = space_of(encoding, rules)
         seen = spaces.Dict(observation=box, action_mask=mask_box(self._actions))
         self.observation_spaces = dict.fromkeys(self.possible_agents, seen)
         self.action_spaces = {agent: Actions(self._actions) for agent in self.possible_agents}
@@ -112,7 +125,8 @@ class WhistEnv(AECEnv):  # type: ignore[misc]
         if seed is None:
             seed = next_seed(self._game.seed) if self._started else fresh_seed()
         if self._may_compile and next(_resets) >= GAMES_BEFORE_COMPILING:
-            self._may_compile, self._compiled = False, choose_backend("auto").name == "numba"
+            self._may_compile = False
+            self._compiled = choose_backend("auto").name == "numba"
         self._begin(game_at(position_in(options), self.rules, valid_seed(seed), self._compiled))
         if self.render_mode == "human":
             self.render()
@@ -129,7 +143,8 @@ class WhistEnv(AECEnv):  # type: ignore[misc]
         return {"observation": seen, "action_mask": mask}
 
     def step(self, action: int | np.integer | None) -> None:
-        agent, game = self.agent_selection, self._game
+        agent = self.agent_selection
+        game = self._game
         if agent not in self.terminations:
             raise IllegalActionError("the game is over; call reset() for another")
         if self.terminations[agent] or self.truncations[agent]:
@@ -137,7 +152,8 @@ class WhistEnv(AECEnv):  # type: ignore[misc]
             return
         move = int(action) if type(action) in PLAIN_INTEGERS else as_action(action, agent)  # type: ignore[arg-type]
 
-        were_in, taken = game.alive, 0
+        were_in = game.alive
+        taken = 0
         if game.allows(move):
             taken = game.play(move)
         else:
@@ -154,7 +170,8 @@ class WhistEnv(AECEnv):  # type: ignore[misc]
             self._paid = True
             self._accumulate_rewards()
         elif self._paid:
-            self.rewards, self._paid = dict.fromkeys(self.agents, 0.0), False
+            self.rewards = dict.fromkeys(self.agents, 0.0)
+            self._paid = False
         if some_left:
             self._settle()
         elif len(self.infos[agent]) > INFO_KEYS or len(game.log) == 1:
@@ -193,14 +210,16 @@ class WhistEnv(AECEnv):  # type: ignore[misc]
         raise ValueError(f"unknown agent {agent!r}; they are {self.possible_agents}")
 
     def _begin(self, game: Game) -> None:
-        self._game, self._started = game, True
+        self._game = game
+        self._started = True
         self.agents = [
             agent
             for agent, seat in self._seats.items()
             if game.is_in(seat) or not self._leave_early
         ]
         self.agent_selection = self.possible_agents[game.turn]
-        self.rewards, self._paid = dict.fromkeys(self.agents, 0.0), False
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self._paid = False
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.terminations = dict.fromkeys(self.agents, game.over)
         self.truncations = dict.fromkeys(self.agents, False)
@@ -208,7 +227,8 @@ class WhistEnv(AECEnv):  # type: ignore[misc]
         self._skip_agent_selection = None
 
     def _info(self, agent: str) -> Info:
-        game, seat = self._game, self._seats[agent]
+        game = self._game
+        seat = self._seats[agent]
         return {"place": game.place(seat), "forfeit": game.forfeited_by == seat}
 
     def _refuse(self, action: int) -> None:
@@ -225,7 +245,8 @@ class WhistEnv(AECEnv):  # type: ignore[misc]
         try:
             return game.rewards(self._reward, were_in, taken)
         except BaseException:  # a user's reward has failed, so the move is taken back
-            self._game = game.after(game.length - (game.forfeited_by is None))
+            has_moved = game.forfeited_by is None
+            self._game = game.after(game.length - 1 if has_moved else game.length)
             raise
 
     def _settle(self) -> None:
@@ -241,19 +262,46 @@ class WhistEnv(AECEnv):  # type: ignore[misc]
         if action is not None:
             raise IllegalActionError(f"{self.agent_selection} has terminated, and must step None")
         # PettingZoo edits these in place, and the caller may have kept them.
-        self.rewards, self.infos = self.rewards.copy(), self.infos.copy()
-        self.terminations, self.truncations = self.terminations.copy(), self.truncations.copy()
+        self.rewards = self.rewards.copy()
+        self.infos = self.infos.copy()
+        self.terminations = self.terminations.copy()
+        self.truncations = self.truncations.copy()
         self.agents = self.agents.copy()
         self._was_dead_step(None)
 
 
-def env(num_players: int = Rules.num_players, **options: Any) -> WhistEnv:
-    """The PettingZoo environment. It takes the arguments of `WhistEnv`."""
-    return WhistEnv(num_players, **options)
+def env(
+    num_players: int = Rules.num_players,
+    *,
+    reward: Reward = "win",
+    terminate: str = "on_game_end",
+    illegal_action: str = "raise",
+    backend: str = "auto",
+    render_mode: str | None = None,
+    render_seat: int | None = None,
+    encoding: AnyEncoding = "flat",
+    **house_rules: Unpack[HouseRules],
+) -> WhistEnv:
+    """The PettingZoo environment. docs/environments.md describes the arguments."""
+    return WhistEnv(
+        num_players,
+        reward=reward,
+        terminate=terminate,
+        illegal_action=illegal_action,
+        backend=backend,
+        render_mode=render_mode,
+        render_seat=render_seat,
+        encoding=encoding,
+        **house_rules,
+    )
 
 
 def env_from_record(
-    record: Written, move: int | None = None, *, seed: int | None = None, **options: Any
+    record: Written,
+    move: int | None = None,
+    *,
+    seed: int | None = None,
+    **options: Unpack[EnvOptions],
 ) -> WhistEnv:
     """The recorded game after `move` actions, trump calls counted, or else as it was left.
 

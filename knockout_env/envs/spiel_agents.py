@@ -19,34 +19,44 @@ from ..util.checks import show
 from ..util.pickling import stored
 from .spiel_game import WhistGame, WhistState, parameters_of, state_after
 
-TABLES = pyspiel.Policy, pyspiel.TabularPolicy, pyspiel.PartialTabularPolicy  # from C++ solvers
+TABULAR = pyspiel.Policy, pyspiel.TabularPolicy, pyspiel.PartialTabularPolicy  # from C++
 
 
-@stored(bot="_bot")
+@stored(bot="_bot", game="_game")
 class OpenSpielBot:
     """An agent from an OpenSpiel bot, or from a function `(game, seat, seed)` that makes one.
 
     Give the function if the bot is tied to a seat or cannot be pickled. The bot is asked about many
-    games in turn, by `step` alone, so it must not need to be told of earlier moves.
+    games in turn, by `step` alone, so it must not need to be told of earlier moves. `game` is
+    the one that it was made for, which matters if that has `recall="round"`.
     """
 
-    def __init__(self, bot: pyspiel.Bot | Callable[[WhistGame, int, int], pyspiel.Bot]) -> None:
+    _game: str | None = None
+
+    def __init__(
+        self,
+        bot: pyspiel.Bot | Callable[[WhistGame, int, int], pyspiel.Bot],
+        game: WhistGame | None = None,
+    ) -> None:
         if hasattr(bot, "action_probabilities") or not (hasattr(bot, "step") or callable(bot)):
             raise ValueError(
                 f"{show(bot)} is not an OpenSpiel bot, nor a function (game, seat, seed) that "
                 "makes one; for a policy, use OpenSpielPolicy"
             )
         self._bot = bot
+        self._game = _name_of(game)
 
     def act(self, view: View, rng: np.random.Generator) -> Ints:
+        game = _game_for(view.rules, self._game, "bot")
+
         @cache
         def bot_for(seat: int) -> Any:
             if hasattr(self._bot, "step"):
                 return self._bot
-            return self._bot(_game_for(view.rules), seat, int(rng.integers(2**31)))
+            return self._bot(game, seat, int(rng.integers(2**31)))
 
         actions = view.action_mask().argmax(axis=1)
-        for index, state in _choices(view, rng):
+        for index, state in _choices(game, view, rng):
             actions[index] = bot_for(state.current_player()).step(state)
         return np.asarray(actions)
 
@@ -64,9 +74,8 @@ class OpenSpielPolicy:
     def __init__(self, policy: Any, game: WhistGame | None = None) -> None:
         if not hasattr(policy, "action_probabilities"):
             raise ValueError(f"{show(policy)} is not an OpenSpiel policy; a bot needs OpenSpielBot")
-        if not isinstance(game, WhistGame | None):
-            raise ValueError(f"game must come from pyspiel.load_game(), not be {show(game)}")
-        self._policy, self._game = policy, None if game is None else str(game)
+        self._policy = policy
+        self._game = _name_of(game)
 
     def act(self, view: View, rng: np.random.Generator) -> Ints:
         with np.errstate(divide="ignore"):
@@ -76,13 +85,12 @@ class OpenSpielPolicy:
     def probabilities(self, view: View) -> NDArray[np.float64]:
         """(games, actions): how often `act` makes each move."""
         # A tabular policy plays at random in the states that it has not met, and says nothing.
-        game, own = _game_for(view.rules), self._game or getattr(self._policy, "game", None)
-        if own is not None and str(own) != str(game):
-            raise ValueError(f"this policy is for {own}, not {game}")
+        own = self._game or getattr(self._policy, "game", None)
+        game = _game_for(view.rules, None if own is None else str(own), "policy")
         mask = view.action_mask()
         chances = mask.astype(float)
-        for index, state in _choices(view, np.random.default_rng(0)):
-            if own is None and type(self._policy) in TABLES and not _has_met(self._policy, state):
+        for index, state in _choices(game, view, np.random.default_rng(0)):
+            if own is None and type(self._policy) in TABULAR and not _has_met(self._policy, state):
                 raise ValueError(
                     f"this policy has not met a state of {game}, so it may be for another game; "
                     "say which it is for, as in OpenSpielPolicy(policy, game)"
@@ -105,12 +113,25 @@ def _has_met(policy: pyspiel.Policy, state: WhistState) -> bool:
         return False
 
 
+def _name_of(game: WhistGame | None) -> str | None:
+    if not isinstance(game, WhistGame | None):
+        raise ValueError(f"game must come from pyspiel.load_game(), not be {show(game)}")
+    return None if game is None else str(game)
+
+
 @cache
-def _game_for(rules: Rules) -> WhistGame:
-    return WhistGame(parameters_of(rules))
+def _game_for(rules: Rules, own: str | None, owner: str) -> WhistGame:
+    """The one named `own`, if there is one, which must have these rules."""
+    usual = WhistGame(parameters_of(rules))
+    game: WhistGame = usual if own is None else pyspiel.load_game(own)
+    if not isinstance(game, WhistGame) or game.rules != rules:
+        raise ValueError(f"this {owner} is for {own}, not {usual}")
+    return game
 
 
-def _choices(view: View, rng: np.random.Generator) -> Iterator[tuple[int, WhistState]]:
+def _choices(
+    game: WhistGame, view: View, rng: np.random.Generator
+) -> Iterator[tuple[int, WhistState]]:
     """A state for each game in which the move is not forced."""
     for index in np.flatnonzero(view.action_mask().sum(axis=1) > 1).tolist():
-        yield index, state_after(_game_for(view.rules), script_behind(view, index, rng.random))
+        yield index, state_after(game, script_behind(view, index, rng.random))

@@ -1,17 +1,18 @@
 """The game, its states and its observers, as OpenSpiel wants them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyspiel  # type: ignore[import-not-found]
 
-from ..core import DECK, MAX_SEATS, action_of, longest_game, seat_of
-from ..encodings.flat import FEATURES
+from ..core import CALL, DECK, KNOCK, MAX_SEATS, action_of, longest_game, seat_of
+from ..encodings.flat import FEATURES, LAYOUT
 from ..game.explicit import Due, ExplicitGame
 from ..game.hidden import Sampler
 from ..game.notation import NAMES
 from ..game.rules import Rules, rules_from
+from ..util.checks import one_of
 
 USUAL_HAND = -1  # seven cards, or as many as a short deck covers
 
@@ -35,17 +36,21 @@ GAME_TYPE = pyspiel.GameType(
     provides_information_state_tensor=True,
     provides_observation_string=True,
     provides_observation_tensor=True,
-    parameter_specification=parameters_of(Rules()) | {"hand_size": USUAL_HAND},
+    parameter_specification=parameters_of(Rules()) | {"hand_size": USUAL_HAND, "recall": "game"},
 )
 
 
 class WhistGame(pyspiel.Game):  # type: ignore[misc]
-    """Its parameters are `players` and the house rules. Actions have their usual ids."""
+    """Its parameters are `players`, the house rules and `recall`. Actions have their usual ids.
+
+    An information state recalls the whole "game", or with `recall="round"` the present round alone.
+    """
 
     def __init__(self, parameters: Mapping[str, Any]) -> None:
         options = {"num_players" if k == "players" else k: v for k, v in parameters.items()}
         if options.get("hand_size") == USUAL_HAND:
             del options["hand_size"]
+        recall = one_of("recall", options.pop("recall", "game"), ("game", "round"))
         rules = rules_from(options)
         info = pyspiel.GameInfo(
             num_distinct_actions=rules.num_actions,
@@ -56,11 +61,14 @@ class WhistGame(pyspiel.Game):  # type: ignore[misc]
             utility_sum=0.0,
             max_game_length=longest_game(rules.num_players, rules.hand_size),
         )
-        super().__init__(GAME_TYPE, info, parameters_of(rules))
+        # Solvers save a game by its name, so the default adds nothing to that.
+        unusual = {} if recall == "game" else {"recall": recall}
+        super().__init__(GAME_TYPE, info, parameters_of(rules) | unusual)
         self.rules = rules
+        self.recall = recall
 
     def __reduce__(self) -> tuple[object, ...]:
-        return WhistGame, (parameters_of(self.rules),)
+        return WhistGame, (self.get_parameters(),)
 
     def new_initial_state(self) -> "WhistState":
         return WhistState(self)
@@ -72,12 +80,13 @@ class WhistGame(pyspiel.Game):  # type: ignore[misc]
     def make_py_observer(self, kind: Any = None, parameters: object = None) -> "Observer | None":
         """None, as OpenSpiel asks, for any kind but what is public with one player's hand."""
         if not isinstance(kind, pyspiel.IIGObservationType):  # with no kind, parameters come first
-            kind, parameters = pyspiel.IIGObservationType(perfect_recall=False), kind or parameters
+            parameters = kind or parameters
+            kind = pyspiel.IIGObservationType(perfect_recall=False)
         if parameters:
             raise ValueError(f"observers take no parameters, not {parameters}")
         if not kind.public_info or kind.private_info != pyspiel.PrivateInfoType.SINGLE_PLAYER:
             return None
-        return Observer(self.rules, kind.perfect_recall)
+        return Observer(self.rules, self.recall if kind.perfect_recall else None)
 
 
 class WhistState(pyspiel.State):  # type: ignore[misc]
@@ -138,33 +147,49 @@ def state_after(game: WhistGame, script: Iterable[int]) -> WhistState:
 
 
 class Observer:
-    """The flat observation; and for perfect recall also the seat and the past, one-hot."""
+    """The flat observation; and with any `recall` also the seat and the past, one-hot."""
 
-    def __init__(self, rules: Rules, perfect_recall: bool) -> None:
-        self._recalls = perfect_recall
+    def __init__(self, rules: Rules, recall: str | None) -> None:
+        self._recall = recall
         shapes: dict[str, tuple[int, ...]] = {"observation": (FEATURES,)}
-        if perfect_recall:
-            moves = longest_game(rules.num_players, rules.hand_size)
-            shapes |= {
-                "seat": (rules.num_players,),
-                "first_turned_up": (DECK,),
-                "history": (moves, rules.num_actions),
-                "history_seats": (moves, rules.num_players),
-            }
+        if recall:
+            shapes["seat"] = (rules.num_players,)
+            moves = 1 + rules.num_players * rules.hand_size
+            if recall == "game":
+                shapes["first_turned_up"] = (DECK,)
+                moves = longest_game(rules.num_players, rules.hand_size)
+            shapes["history"] = moves, rules.num_actions
+            shapes["history_seats"] = moves, rules.num_players
         stops = np.cumsum([np.prod(shape) for shape in shapes.values()])
         self.tensor = np.zeros(stops[-1], np.float32)
         parts = zip(shapes.items(), np.split(self.tensor, stops[:-1]), strict=True)
         self.dict = {name: part.reshape(shape) for (name, shape), part in parts}
 
     def set_from(self, state: WhistState, player: int) -> None:
+        played = state._played
         self.tensor.fill(0)
-        self.dict["observation"][:] = state._played.observe(player)
-        if self._recalls:
-            log = np.array(state._played.log)
+        self.dict["observation"][:] = played.observe(player)
+        if self._recall == "game":
+            self.dict["first_turned_up"][played.first_turned_up] = 1
+        if self._recall:
+            log = np.array(played.log if self._recall == "game" else _this_round(played), np.int64)
             self.dict["seat"][player] = 1
-            self.dict["first_turned_up"][state._played.first_turned_up] = 1
             self.dict["history"][np.arange(len(log)), action_of(log)] = 1
             self.dict["history_seats"][np.arange(len(log)), seat_of(log)] = 1
 
     def string_from(self, state: WhistState, player: int) -> str:
-        return state._played.known_to(player) if self._recalls else state._played.seen_by(player)
+        played = state._played
+        if self._recall == "game":
+            return played.known_to(player)
+        if self._recall is None:
+            return played.seen_by(player)
+        moves = (f"{seat_of(made)}:{NAMES[action_of(made)]}" for made in _this_round(played))
+        return " ".join([f"{played.seen_by(player)}\nmoves", *moves])
+
+
+def _this_round(played: ExplicitGame) -> Sequence[int]:
+    """The end of the log, from the call on. Round 1 has no call."""
+    if not played.observe(0)[LAYOUT["trump"]].any():
+        return []
+    calls = (n for n, made in enumerate(played.log) if CALL <= action_of(made) < KNOCK)
+    return played.log[max(calls, default=0) :]
