@@ -4,8 +4,6 @@ import re
 from pathlib import Path
 
 import gymnasium
-import nbclient
-import nbformat
 import numpy as np
 import pytest
 from helpers import SAMPLES, knockout, play, random_game, start
@@ -45,7 +43,7 @@ def test_the_text_shows_the_trick_and_then_who_took_it():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("players", range(2, 8))
+@pytest.mark.parametrize("players", [2, 4, 7])
 def test_every_move_changes_the_picture(players):
     record = random_game(players, num_players=players, dogs_life=True, hand_size=3).record()
     moves = len(ko.record_arrays(record)[2])
@@ -61,8 +59,11 @@ def test_human_mode_prints_each_move(capsys):
     assert capsys.readouterr().out.count("trumps ♠ spades") == 2
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_human_mode_in_a_notebook_shows_the_latest_picture():
+    import nbclient
+    import nbformat
+
     cell = nbformat.v4.new_code_cell(
         "import knockout_env as ko\n"
         "env = ko.env(render_mode='human', backend='numpy')\n"

@@ -5,12 +5,15 @@ from functools import cache
 
 from PIL import Image, ImageDraw, ImageFont
 
-from ..core.bits import RANKS
+from ..core import RANKS
 from ..game.notation import pretty
 
 WIDTH, HEIGHT = 58, 82
 SMOOTHING = 4  # shapes are drawn this much larger and scaled down, for soft edges
-BLACK, RED, PAPER, BLUE = "#1d2330", "#c8232f", "#fffdf7", "#2b4a8b"
+BLACK = "#1d2330"
+RED = "#c8232f"
+PAPER = "#fffdf7"
+BLUE = "#2b4a8b"
 INKS = (BLACK, RED, RED, BLACK)
 
 Points = list[tuple[float, float]]
@@ -70,7 +73,8 @@ def card_image(card: int | None) -> Image.Image:
             for y in range(11, HEIGHT - 8, 10):
                 draw.regular_polygon((x * k, y * k, 3 * k), 4, 45, "#6f8fd0")
     else:
-        suit, rank = card // RANKS, pretty(card)[:-1]
+        suit = card // RANKS
+        rank = pretty(card)[:-1]
         size = (16 if rank == "10" else 19) * k
         draw.text((12 * k, 14 * k), rank, INKS[suit], font(size), "mm", stroke_width=k // 2)
         draw_suit(draw, suit, 12 * k, 32 * k, 7 * k)

@@ -2,9 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
+from ..core import (
+    CALL,
+    KNOCK,
+    NO_SUIT,
+    RANKS,
+    byte_of,
+    end_round,
+    has,
+    move,
+    possible_callers,
+    round_number,
+)
 from ..core import layout as at
-from ..core.bits import CALL, KNOCK, NO_SUIT, RANKS, byte_of, has
-from ..core.play import end_round, move, possible_callers, round_number
 from ..formats.mistakes import Mistake
 from ..game.notation import SUIT_NAMES, members, pretty
 from ..game.single import Game, Row
@@ -16,7 +26,9 @@ from .scene import finished_trick
 def tell_game(game: Game, names: Sequence[str]) -> Iterator[str]:
     names = told_apart(names)
     for deal, moves in zip(game.deals, game.moves, strict=True):
-        yield from [""] * (deal is not game.deals[0]) + tell_deal(deal, names)
+        if deal is not game.deals[0]:
+            yield ""
+        yield from tell_deal(deal, names)
         for seat in members(deal[at.ALIVE]):
             yield f"  {names[seat]}: {' '.join(map(pretty, members(deal[at.HAND + seat])))}"
         row = deal.copy()
@@ -41,7 +53,8 @@ def tell_deal(row: Row, names: Sequence[str]) -> list[str]:
 
 def tell_move(row: Row, action: int, names: Sequence[str]) -> list[str]:
     """A move, and the end of the trick, the round and the game if it brings them about."""
-    lines, after = tell_play(row, action, names), list(row)
+    lines = tell_play(row, action, names)
+    after = list(row)
     move(after, 0, action)
     if after[at.TRICKS_LEFT] > 0:
         return lines
@@ -58,7 +71,8 @@ def tell_play(row: Row, action: int, names: Sequence[str]) -> list[str]:
     lines = [f"{mover} {_deed(row, action, mover)}."]
     if finished := finished_trick(row, action):
         trick, seat = finished
-        taker, card = names[seat], trick[seat]
+        taker = names[seat]
+        card = trick[seat]
         suit = card // RANKS
         best = "trump" if suit == row[at.TRUMP] else SUIT_NAMES[suit][:-1]
         alone = sum(other // RANKS == suit for other in trick.values()) == 1
@@ -70,7 +84,8 @@ def tell_play(row: Row, action: int, names: Sequence[str]) -> list[str]:
 
 def tell_round_end(row: Row, names: Sequence[str]) -> list[str]:
     """What follows from a round's tricks. `row` is the state just after the last one."""
-    lines, after = [], list(row)
+    lines = []
+    after = list(row)
     goes_on = end_round(after, 0)
     first, *tied = (names[seat] for seat in members(possible_callers(row, 0)))
     for seat in members(row[at.ALIVE]):
@@ -92,21 +107,43 @@ def tell_round_end(row: Row, names: Sequence[str]) -> list[str]:
 
 def tell_stop(game: Game, names: Sequence[str]) -> list[str]:
     """Why there are no more moves, if the last one did not end the game."""
-    if game.forfeited_by is not None:
-        return [f"{names[game.forfeited_by]} made an illegal move, which forfeits the game."]
-    return [] if game.over else ["The record stops here. The game is not finished."]
+    if game.forfeited_by is None:
+        return [] if game.over else ["The record stops here. The game is not finished."]
+    lines = [f"{names[game.forfeited_by]} made an illegal move, which forfeits the game."]
+    if game.winner is not None:
+        winner = names[game.winner]
+        lines.append(f"{winner} {_verb(winner, 'win', 'wins')}, as the only player left.")
+    return lines
 
 
 def tell_mistake(mistake: Mistake, names: Sequence[str]) -> list[str]:
-    row, better = mistake.position.row, mistake.better
     mover = names[mistake.position.turn]
-    instead = "knocking" if better == KNOCK else pretty(better)
-    instead = f"naming {instead}" if CALL <= better < KNOCK else instead
-    cost = f"{'' if mistake.exact else 'an estimated '}{100 * mistake.costs:.1f} points"
+    deed = _deed(mistake.position.row, mistake.plays, mover)
+    if mistake.better == KNOCK:
+        instead = "knocking"
+    elif mistake.better >= CALL:
+        instead = f"naming {pretty(mistake.better)}"
+    else:
+        instead = pretty(mistake.better)
+    cost = cost_in_words(mistake)
     return [
-        f"{mover} {_deed(row, mistake.plays, mover)}, but {instead} is better.",
+        f"{mover} {deed}, but {instead} is better.",
         f"That costs {cost} of the chance to win, over all the hands that the others might hold.",
     ]
+
+
+def cost_in_words(mistake: Mistake) -> str:
+    cost = f"{_points(mistake.costs)} points"
+    if mistake.ci95:
+        low, high = map(_points, mistake.ci95)
+        return f"{cost} (95% interval {low} to {high})"
+    return cost if mistake.exact else f"an estimated {cost}"
+
+
+def _points(share: float) -> str:
+    """A sure cost must not round to nothing."""
+    size = 100 * share
+    return f"{size:.2f}" if 0 < size < 0.095 else f"{size:.1f}"
 
 
 def _verb(subject: str, for_you: str, for_others: str) -> str:
@@ -119,7 +156,9 @@ def _deed(row: Row, action: int, mover: str) -> str:
         return f"{knocks} the card for a later trick"
     if action >= CALL:
         return f"{_verb(mover, 'name', 'names')} {pretty(action)} as trumps"
-    led, suit, card = row[at.LED], action // RANKS, pretty(action)
+    led = row[at.LED]
+    suit = action // RANKS
+    card = pretty(action)
     if led == NO_SUIT:
         return f"{_verb(mover, 'lead', 'leads')} {card}"
     plays = _verb(mover, "play", "plays")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..core.bits import RANKS, SUITS
+from ..core import RANKS, SUITS
 from ..game.notation import RANK_LETTERS, SUIT_NAMES, SUIT_SYMBOLS
 from ..game.rules import Rules
 
@@ -10,7 +10,7 @@ YOU = "You"  # the name of the person at the table
 
 
 def counted(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'s' * (number != 1)}"
+    return f"1 {thing}" if number == 1 else f"{number:,} {thing}s"
 
 
 def mid_sentence(name: str) -> str:
@@ -37,8 +37,10 @@ def trumps_in_words(trump: int | None) -> str:
 
 def short_deck(ranks: int) -> list[str]:
     """A phrase for the deck, unless it is the whole one."""
+    if ranks == RANKS:
+        return []
     lowest = RANK_LETTERS[-ranks].replace("T", "10")
-    return [f"a short deck of {SUITS * ranks} cards ({lowest} to A)"] * (ranks < RANKS)
+    return [f"a short deck of {SUITS * ranks} cards ({lowest} to A)"]
 
 
 def rules_in_words(rules: Rules) -> str:

@@ -5,7 +5,7 @@ from functools import cache
 
 from PIL import Image, ImageDraw
 
-from ..core.bits import KNOCK
+from ..core import KNOCK
 from ..game.notation import SUIT_NAMES
 from .card_art import HEIGHT, PAPER, SMOOTHING, WIDTH, card_image, draw_suit, font
 from .phrases import counted, short_deck
@@ -14,8 +14,13 @@ from .scene import Scene, Seat
 SIZE = (1024, 720)  # multiples of 16, as video encoders like
 CENTRE = (512, 376)
 TURNED_UP = (810, 654)  # clear of the hands, at any table size
-ROOM, RIM, FELT = "#161b22", "#5b3a21", "#1e6b45"
-GOLD, DIM, MINT, PINK = "#f5c542", "#9aa7b2", "#a9d3bc", "#f08c8c"
+ROOM = "#161b22"
+RIM = "#5b3a21"
+FELT = "#1e6b45"
+GOLD = "#f5c542"
+DIM = "#9aa7b2"
+MINT = "#a9d3bc"
+PINK = "#f08c8c"
 
 Point = tuple[int, int]
 
@@ -83,12 +88,16 @@ def _draw_card(image: Image.Image, card: int | None, centre: Point) -> None:
 
 
 def _draw_hand(image: Image.Image, seat: Seat, centre: Point) -> None:
-    (x, y), hand = centre, seat.hand
-    rows, step = [hand], 12 if None in hand else 24
-    if None not in hand and len(hand) > 7 and x != CENTRE[0]:  # the sides have no room for more
+    x, y = centre
+    hand = seat.hand
+    is_hidden = None in hand
+    step = 12 if is_hidden else 24
+    rows = [hand]
+    if not is_hidden and len(hand) > 7 and x != CENTRE[0]:  # the sides have no room for more
         rows = [hand[: len(hand) // 2], hand[len(hand) // 2 :]]
     for number, cards in enumerate(rows, 1):
-        left, raised = x - step * (len(cards) - 1) // 2, 42 * (len(rows) - number)
+        left = x - step * (len(cards) - 1) // 2
+        raised = 42 * (len(rows) - number)
         for n, card in enumerate(cards):
             _draw_card(image, card, (left + n * step, y - raised))
 
@@ -97,8 +106,12 @@ def _draw_plate(draw: ImageDraw.ImageDraw, seat: Seat, centre: Point) -> None:
     x, y = centre
     lit = seat.on_turn or seat.note == "winner"
     draw.rounded_rectangle((x - 72, y - 23, x + 72, y + 23), 9, ROOM, GOLD if lit else None, 2)
-    details = [seat.note] if seat.out else [counted(seat.tricks, "trick"), seat.note]
-    colour = PINK if seat.out else GOLD if seat.tricks else DIM
+    if seat.out:
+        details = [seat.note]
+        colour = PINK
+    else:
+        details = [counted(seat.tricks, "trick"), seat.note]
+        colour = GOLD if seat.tricks else DIM
     draw.text((x, y - 9), seat.name, DIM if seat.out else PAPER, font(17), "mm")
     draw.text((x, y + 11), ", ".join(filter(None, details)), colour, font(14), "mm")
 

@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ..core import CALL, KNOCK, NO_SUIT, NOBODY, byte_of, count, has, round_number
 from ..core import layout as at
-from ..core.bits import CALL, KNOCK, NO_SUIT, NOBODY, byte_of, has
-from ..core.ops import count
-from ..core.play import round_number
 from ..game.notation import members
 from ..game.single import Game, Row, default_names, trick_on_table
 from .phrases import mid_sentence
@@ -34,6 +32,7 @@ class Scene:
     turned_up: int | None
     seats: list[Seat]
     nearest: int  # the seat that the table is seen from
+    trick_order: list[int]  # the seats that have played to the trick on show
     trick_is_over: bool  # an empty table shows the last trick, or its last card would go unseen
     status: str
 
@@ -57,12 +56,16 @@ def scene_of(game: Game, seat: int | None, names: Sequence[str] | None = None) -
     names = names or default_names(game.rules.num_players)
     if game.forfeited_by is not None:
         status = f"Forfeited by {mid_sentence(names[game.forfeited_by])}"
+        if game.winner is not None:
+            status += f", and won by {mid_sentence(names[game.winner])}"
         # A forfeit leaves nobody waiting to play, which would make the dogs seem to have knocked.
         row = list(game.row)
         row[at.WAITING] = game.after(game.length).row[at.WAITING]
         return replace(scene_at(row, None, seat, names), status=status)
-    latest = list(game.history(-1 if game.moves[-1] else -2))
-    return scene_at(game.row, finished_trick(*latest[-1]) if latest else None, seat, names)
+    latest_round = -1 if game.moves[-1] else -2  # with a move in it
+    moves = list(game.history(latest_round))
+    last_trick = finished_trick(*moves[-1]) if moves else None
+    return scene_at(game.row, last_trick, seat, names)
 
 
 def scene_at(row: Row, last: Trick | None, seat: int | None, names: Sequence[str]) -> Scene:
@@ -88,6 +91,7 @@ def scene_at(row: Row, last: Trick | None, seat: int | None, names: Sequence[str
         turned_up=next(members(row[at.TURNED_UP]), None),
         seats=seats,
         nearest=seat or 0,
+        trick_order=list(trick),
         trick_is_over=last is not None,
         status=_status(row, names),
     )
@@ -99,7 +103,9 @@ def _note(row: Row, seat: int) -> str:
         return f"out in round {out_in}" if out_in else "out"
     if count(row[at.ALIVE]) == 1:
         return "winner"
-    return "dog" if has(row[at.DOGS], seat) else "caller" if row[at.CALLER] == seat else ""
+    if has(row[at.DOGS], seat):
+        return "dog"
+    return "caller" if row[at.CALLER] == seat else ""
 
 
 def _status(row: Row, names: Sequence[str]) -> str:
@@ -107,5 +113,7 @@ def _status(row: Row, names: Sequence[str]) -> str:
         return f"Won by {mid_sentence(names[row[at.TURN]])}"
     if row[at.TRICKS_LEFT] == 0:
         return f"End of round {round_number(row, 0)}"
-    task = "name trumps" if row[at.TRUMP] == NO_SUIT else "play" if row[at.TRICK] else "lead"
-    return f"{names[row[at.TURN]]} to {task}"
+    mover = names[row[at.TURN]]
+    if row[at.TRUMP] == NO_SUIT:
+        return f"{mover} to name trumps"
+    return f"{mover} to play" if row[at.TRICK] else f"{mover} to lead"

@@ -1,15 +1,15 @@
 """A recorded game as the steps of a replay: one for each deal, and one for each move."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..agent.capabilities import has_probabilities
 from ..agent.protocol import Agent, guarded
 from ..agent.seating import preferences_of, probabilities_of
+from ..core import end_round, move, round_number
 from ..core import layout as at
-from ..core.play import end_round, move, round_number
 from ..formats.mistakes import Mistake
 from ..game.record import printable
 from ..game.single import Game
@@ -35,7 +35,7 @@ class Correction:
     story: list[str]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Step:
     moves: int  # made so far
     scene: Scene
@@ -49,19 +49,18 @@ class Step:
 def steps_of(
     game: Game, names: Sequence[str], advisers: Mapping[str, Agent], mistake: Mistake | None = None
 ) -> list[Step]:
-    actions, rng = [action for _, action in game.history()], np.random.default_rng(0)
+    actions = [action for _, action in game.history()]
+    rng = np.random.default_rng(0)
     steps = list(_told(game, names))
-    for n, step in enumerate(steps):
-        if any(seat.on_turn for seat in step.scene.seats):
-            view = game.after(step.moves).view()
-            steps[n] = replace(
-                step,
-                played_next=actions[step.moves] if step.moves < len(actions) else None,
-                advice=[_advice(name, agent, view, rng) for name, agent in advisers.items()],
-            )
-            if mistake and step.moves == mistake.position.length:
-                told = Correction(mistake.plays, mistake.better, tell_mistake(mistake, names))
-                steps[n] = replace(steps[n], mistake=told)
+    for step in steps:
+        if not any(seat.on_turn for seat in step.scene.seats):
+            continue
+        view = game.after(step.moves).view()
+        step.advice = [_advice(name, agent, view, rng) for name, agent in advisers.items()]
+        if step.moves < len(actions):
+            step.played_next = actions[step.moves]
+        if mistake and step.moves == mistake.position.length:
+            step.mistake = Correction(mistake.plays, mistake.better, tell_mistake(mistake, names))
     if game.forfeited_by is not None:
         steps.append(Step(len(actions), scene_of(game, None, names), []))
     if not steps[-1].mistake:
@@ -76,9 +75,11 @@ def _told(game: Game, names: Sequence[str]) -> Iterator[Step]:
         row = deal.copy()
         yield Step(made, scene_at(row, None, None, names), tell_deal(row, names))
         for action in actions:
-            story, last = tell_play(row, action, names), finished_trick(row, action)
+            story = tell_play(row, action, names)
+            last = finished_trick(row, action)
             move(row, 0, action)
-            made, ended = made + 1, None
+            made += 1
+            ended = None
             if row[at.TRICKS_LEFT] == 0:
                 story += tell_round_end(row, names)
                 ended = round_number(row, 0) if end_round(row, 0) else None

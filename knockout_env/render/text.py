@@ -20,7 +20,8 @@ class _Legible:
     """A stream that spells out what its encoding lacks: suits as letters, the rest as escapes."""
 
     def __init__(self, stream: IO[str], encoding: str) -> None:
-        self._stream, self.encoding = stream, encoding
+        self._stream = stream
+        self.encoding = encoding
 
     def __getattr__(self, name: str) -> object:
         return getattr(self._stream, name)
@@ -66,15 +67,24 @@ def _lines(scene: Scene) -> list[tuple[str, str]]:
     trumps = f"trumps {trumps_in_words(scene.trump)}{turned_up}"
     heading = ", ".join([f"Round {scene.round}", trumps, *short_deck(scene.ranks)])
     labels = ["", "", "tricks", "last trick" if scene.trick_is_over else "table", "hand", ""]
-    table = _aligned([labels, *map(_cells, scene.seats)])
-    styles = ["dim" if seat.out else "bold" if seat.on_turn else "" for seat in scene.seats]
-    return [(heading, "bold"), *zip(table, ["dim", *styles], strict=True), (scene.status, "")]
+    labelled, *rows = _aligned([labels, *map(_cells, scene.seats)])
+    seats = [(row, _style(seat)) for row, seat in zip(rows, scene.seats, strict=True)]
+    return [(heading, "bold"), (labelled, "dim"), *seats, (scene.status, "")]
+
+
+def _style(seat: Seat) -> str:
+    if seat.out:
+        return "dim"
+    return "bold" if seat.on_turn else ""
 
 
 def _cells(seat: Seat) -> list[str]:
-    played = "" if seat.played is None else pretty(seat.played) + " *" * seat.winning
+    pointer = ">" if seat.on_turn else ""
     tricks = "" if seat.out else str(seat.tricks)
-    return [">" * seat.on_turn, seat.name, tricks, played, cards_text(seat.hand), seat.note]
+    played = "" if seat.played is None else pretty(seat.played)
+    if played and seat.winning:
+        played += " *"
+    return [pointer, seat.name, tricks, played, cards_text(seat.hand), seat.note]
 
 
 def _aligned(rows: list[list[str]]) -> list[str]:

@@ -4,9 +4,13 @@ from pathlib import Path
 
 import pytest
 
-WINDOWS = {"phone": {"width": 390, "height": 664}, "desktop": {"width": 1280, "height": 720}}
-SMALL = {"narrow": (320, 568), "sideways": (750, 340), "short": (667, 331)}
-WINDOWS |= {name: {"width": width, "height": height} for name, (width, height) in SMALL.items()}
+WINDOWS = {
+    "desktop": {"width": 1280, "height": 720},
+    "tablet": {"width": 800, "height": 600},
+    "phone": {"width": 390, "height": 664},
+    "narrow": {"width": 320, "height": 568},
+    "sideways": {"width": 667, "height": 331},
+}
 MARKUP = "</script><img src=x onerror=document.title='markup'>"
 
 # The texts that stick out of the window or their own cell, or that a box around them cuts short.
@@ -52,8 +56,14 @@ LOWEST_CONTRAST = """() => {
 
 
 def windows(*names):
-    """Runs a test in these, and not on the usual phone and desktop."""
+    """Runs a test in these, and not on the usual phone."""
     return pytest.mark.parametrize("page", names, indirect=True)
+
+
+def in_each_window(page):
+    for size in WINDOWS.values():
+        page.set_viewport_size(size)
+        yield
 
 
 def visit(page, html, address="", file="page.html"):

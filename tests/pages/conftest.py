@@ -16,13 +16,26 @@ def browser():
         yield playwright.chromium.launch(executable_path=CHROMIUM)
 
 
-@pytest.fixture(params=["phone", "desktop"])
-def page(browser, request):
-    """A tab in which no script may fail, and which may fetch nothing but the test's pages."""
-    page, errors, requests = browser.new_page(viewport=WINDOWS[request.param]), [], []
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("request", lambda request: requests.append(request.url))
-    yield page
-    page.close()
+@pytest.fixture(scope="module")
+def tab(browser):
+    """One for all the tests of a file, since a new one costs more than most tests do."""
+    return browser.new_page()
+
+
+@pytest.fixture
+def page(tab, request):
+    """The tab, in which no script may fail, and which may fetch nothing but the test's pages."""
+    errors, urls = [], []
+    listeners = {
+        "pageerror": lambda one: errors.append(one),
+        "request": lambda one: urls.append(one.url),
+    }
+    tab.set_viewport_size(WINDOWS[getattr(request, "param", "phone")])
+    tab.emulate_media(media="screen")
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+    yield tab
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
     assert not errors
-    assert all(url.startswith("file:") and url.endswith(".html") for url in requests)
+    assert all(url.startswith("file:") and url.endswith(".html") for url in urls)
