@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .output import print_table, say
+from .output import print_columns, say
 
 if TYPE_CHECKING:
     from knockout_agents.reports import Results
@@ -32,8 +32,8 @@ def publisher(
     check_different([*paths, *others])
 
     def publish(results: Results) -> None:
-        unplayed = results["partial"] and not results["games_played"]
-        if not unplayed or ("failure" in results and as_json):
+        has_figures = not results["partial"] or results["games_played"] or "gain" in results
+        if has_figures or (as_json and "failure" in results):
             saves = (partial(save_results, path, results) for path in paths)
             do_each([partial(_show, results, as_json), *saves])
 
@@ -49,7 +49,6 @@ def _show(results: Results, as_json: bool) -> None:
         return
     for block in as_text(results):
         if isinstance(block, Line):
-            heading = block.style == "heading"
-            say("\n" * heading + printable(block.text), "bold" if heading else block.style)
-        elif block.rows:
-            print_table(*block)
+            say(printable(block.text), block.style)
+        else:
+            print_columns(block.headings, block.rows, block.names)

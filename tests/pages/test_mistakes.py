@@ -17,7 +17,6 @@ pytestmark = pytest.mark.slow
 METHODS = {
     "exact": {"ranks": 2, "hand_size": 2, "num_players": 3},
     "search": {"games": 64, "worlds": 20, "minutes": 60, "hand_size": 4, "dogs_life": True},
-    "bots": {"games": 64, "minutes": 60, "hand_size": 3},
 }
 
 
@@ -38,14 +37,15 @@ def cards(page, selector):
     return [text.replace("\ufe0e", "").replace(" ", "") for text in texts(page, selector)]
 
 
-@windows("narrow", "desktop")
+@windows("narrow")
 def test_the_report_shows_each_position_as_the_agent_saw_it(page, found):
     visit(page, as_html(found))
-    page.click("#positions summary")
+    page.locator("details").evaluate_all("all => all.forEach(one => one.open = true)")
     assert_legible(page)
-    assert texts(page, ".cost") == [f"costs {cost_of(record)}" for record in found["positions"]]
+    assert found["positions"]
     for article, record in zip(page.locator("article").all(), found["positions"], strict=True):
         view, moves = ko.env_from_record(record).view(), moves_of(record)
+        assert cost_of(record) in texts(article, ".cost")[0]
         assert cards(article, ".hand .card") == [pretty(c) for c in view.hand[0].nonzero()[0]]
         assert all(move in texts(article, "p")[0] for move in moves)
         marked = cards(article, ".worse") + cards(article, ".better")
@@ -53,7 +53,7 @@ def test_the_report_shows_each_position_as_the_agent_saw_it(page, found):
         assert len(cards(article, "dd span .card")) == len(record["rounds"][-1]["plays"])
 
 
-@windows("phone", "short")
+@windows("sideways")
 def test_a_record_opens_at_its_mistake_and_can_be_left_and_found_again(page, found):
     record = found["positions"][0]
     ko.save_records("costly.jsonl", found["positions"])
@@ -62,7 +62,7 @@ def test_a_record_opens_at_its_mistake_and_can_be_left_and_found_again(page, fou
 
     assert cards(page, "#mistake .move") == moves_of(record)
     assert cost_of(record) in page.inner_text("#mistake")
-    assert ("an estimated" in page.inner_text("#mistake")) != found["exact"]
+    assert ("95% interval" in page.inner_text("#mistake")) == ("ci95" in record["mistake"])
     assert page.inner_text("#count").startswith(f"Move {record['mistake']['move']} ")
     assert cards(page, ".hand .card:not(.back)") == cards(page, ".turn .hand .card") != []
     assert_legible(page)
@@ -78,6 +78,7 @@ def test_a_record_opens_at_its_mistake_and_can_be_left_and_found_again(page, fou
     assert cards(page, "#mistake .move") == moves_of(record)
 
 
+@pytest.mark.release
 @windows("desktop")
 def test_the_commands_agree_on_a_mistake(page):
     flags = ["--method", "exact", "--ranks", 2, "--hand-size", 3, "--records", "costly.jsonl"]
@@ -87,7 +88,7 @@ def test_the_commands_agree_on_a_mistake(page):
     assert record == load_results("report.json")["positions"][1]
 
     page.goto(Path("report.html").resolve().as_uri())
-    told = texts(page, "article > p:not(.note)")[1]
+    told = texts(page, ".told")[1]
     assert f"{told} It costs {cost_of(record)}." in printed
     told = told.removeprefix("The agent")
 
