@@ -1,15 +1,19 @@
 """Text as people save it, JSON, signals, and writing that loses nothing."""
 
+import inspect
 import json
 import os
+import pickle
 import signal
 import tracemalloc
 from pathlib import Path
 from types import SimpleNamespace
 
+import cloudpickle
 import pytest
 from helpers import SAMPLES
 
+import knockout_env as ko
 from knockout_env.formats.records import read_game
 from knockout_env.util import deferred, files, interruptible, interrupts, stop_requested
 from knockout_env.util.files import check_writable, read_text, write_atomically
@@ -194,3 +198,15 @@ def test_a_hasty_second_ctrl_c_does_not_stop_the_saving(monkeypatch):
         signal.raise_signal(signal.SIGINT)
         write_atomically(Path("partial"), "saved")
     assert contents() == {"partial": "saved"}
+
+
+@pytest.mark.parametrize("name", [n for n in ko.__all__ if inspect.isclass(getattr(ko, n))])
+def test_a_public_class_shows_its_source_and_pickles_by_its_public_name(name):
+    public = getattr(ko, name)
+    assert f"class {name}" in inspect.getsource(public)
+    assert repr(public) == f"<class 'knockout_env.{name}'>"
+    for protocol in range(pickle.HIGHEST_PROTOCOL + 1):
+        for pickler in (pickle, cloudpickle):
+            pickled = pickler.dumps(public, protocol)
+            assert b"knockout_env." not in pickled
+            assert pickle.loads(pickled) is public

@@ -35,12 +35,36 @@ AS_IT_IS = Codec(lambda value: value, lambda value: value)
 Place = str | tuple[str, Codec]  # an attribute
 
 
+class _Home(str):
+    """A public class's `__module__`. It reads and pickles as the package, but as a key of
+    `sys.modules` it finds the module that defines the class, where `inspect` looks for its source.
+    """
+
+    module: str
+
+    def __hash__(self) -> int:
+        return hash(self.module)
+
+    def __eq__(self, other: object) -> bool:
+        return other in (str(self), self.module)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return str, (str(self),)
+
+
 def publish(package: str) -> None:
     """Make a package the home of the classes and functions in its `__all__`."""
     for name in sys.modules[package].__all__:
         thing = getattr(sys.modules[package], name)
-        if isclass(thing) or isfunction(thing):
+        if isfunction(thing):
             thing.__module__ = package
+        elif isclass(thing):
+            home = _Home(package)
+            home.module = getattr(thing.__module__, "module", thing.__module__)
+            line = vars(thing).get("__firstlineno__")
+            thing.__module__ = home
+            if line:  # Python has just dropped it
+                thing.__firstlineno__ = line
 
 
 def stored(drop: Collection[str] = (), **places: Place) -> Callable[[C], C]:
