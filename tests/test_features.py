@@ -10,6 +10,7 @@ from helpers import ROOT, midgame
 from named_features import CALL, KNOCK, Features
 
 import knockout_env as ko
+from knockout_env.encodings import clues, moves
 
 PAGE = (ROOT / "docs" / "features.md").read_text(encoding="utf-8")
 LAYOUT = [
@@ -72,11 +73,17 @@ def test_every_number_is_the_feature_that_the_manual_names():
             "situation": as_the_manual_lays_it_out("situation", features),
             "moves": [as_the_manual_lays_it_out("moves", features, action) for action in actions],
         }
-        moves, clues = (ko.ENCODINGS[e].split(view.encode(e)[0]) for e in ("moves", "clues"))
-        np.testing.assert_allclose(clues["situation"], expected["situation"], atol=1e-5)
-        np.testing.assert_allclose(clues["moves"][: len(actions)], expected["moves"], atol=1e-5)
-        assert (moves["situation"] == clues["situation"][:152]).all()
-        assert (moves["moves"] == clues["moves"][:, :32]).all()
+        short, full = (ko.ENCODINGS[e].split(view.encode(e)[0]) for e in ("moves", "clues"))
+        np.testing.assert_allclose(full["situation"], expected["situation"], atol=1e-5)
+        np.testing.assert_allclose(full["moves"][: len(actions)], expected["moves"], atol=1e-5)
+        assert (short["situation"] == full["situation"][:152]).all()
+        assert (short["moves"] == full["moves"][:, :32]).all()
+
+
+@pytest.mark.parametrize("block", ["table", "suit", "rival", "card"])
+def test_the_code_names_its_columns_as_the_manual_does(block):
+    assert getattr(moves, block.upper())._fields == tuple(NAMES[block].values())
+    assert getattr(clues, block.upper())._fields == tuple(NAMES[f"{block}_clues"].values())
 
 
 @pytest.mark.slow

@@ -6,16 +6,17 @@ import numpy as np
 
 from . import layout as at
 from .bits import DECK, MAX_SEATS, SUITS, cards_of_suits, deck_cards, has, suit_cards, suit_of
-from .ops import Buffer, Cards, Float, Int, Seats, count, lowest
+from .ops import Buffer, Cards, Float, Int, Seats, count, lowest, onward
 from .play import cards_that_beat
 
-ORDERINGS = np.array([[math.perm(n, k) for k in range(DECK + 1)] for n in range(DECK + 1)], float)
+# By k, and then by n: the ways to draw k cards out of n, in order.
+ORDERINGS = np.array([math.perm(n, k) for k in range(DECK + 1) for n in range(DECK + 1)], float)
 
 
 def unseen_cards(state: Buffer, game: int) -> Cards:
     """The cards that are in other hands or in the stock."""
     seen = state[game + at.HAND + state[game + at.TURN]] | state[game + at.TURNED_UP]
-    for seat in range(state[game + at.NUM_PLAYERS]):
+    for seat in range(MAX_SEATS):
         seen |= state[game + at.PLAYED + seat]
     return deck_cards(state[game + at.RANKS_KEPT]) ^ seen
 
@@ -34,16 +35,10 @@ def is_void(state: Buffer, game: int, seat: int, suit: int) -> Int:
     return has(state[game + at.VOIDS] >> SUITS * seat & 15, suit)
 
 
-def seats_void_in(state: Buffer, game: int, suit: int) -> Seats:
-    seats = 0
-    for seat in range(MAX_SEATS):
-        seats |= is_void(state, game, seat, suit) << seat
-    return seats
-
-
 def chance_of_none(wanted: Cards, pool: Cards, drawn: int) -> Float:
     """The chance that `drawn` random cards of the pool include none of those wanted."""
-    return ORDERINGS[count(pool & ~wanted), drawn] / ORDERINGS[count(pool), drawn]
+    ways = onward(ORDERINGS, drawn * (DECK + 1))
+    return ways[count(pool & ~wanted)] / ways[count(pool)]
 
 
 def pool_of(state: Buffer, game: int, unseen: Cards, seat: int) -> Cards:

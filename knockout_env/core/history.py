@@ -42,7 +42,7 @@ def note_move(state: Buffer, game: Int, i: Int, log: Buffer, action: Int) -> Non
 def round_begins_at(state: Buffer, game: int, i: int, log: Buffer) -> Int:
     """Where this round's moves start in the log: at its call, if that is there."""
     first = state[game + MOVES]
-    while first and state[game + TRUMP] != NO_SUIT:
+    while first > 0 and state[game + TRUMP] != NO_SUIT:
         first -= 1
         if CALL <= action_of(log[i, first]) < KNOCK:
             break

@@ -136,6 +136,12 @@ def _onward(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.gep(address, [start])
 
 
+@_op(ops.copy_into, lambda out, source, items: types.none(out, out, INT))
+def _copy_into(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    cgutils.raw_memcpy(builder, *arguments, itemsize=signature.args[0].dtype.bitwidth // 8)
+    return context.get_dummy_value()
+
+
 @_op(ops.spread, lambda out, start, bits: types.none(out, INT, INT))
 def _spread(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Copy each byte of the word to eight lanes of a vector, where each lane tests one bit."""

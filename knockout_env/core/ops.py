@@ -94,6 +94,11 @@ def onward(buffer: Buffer, start: int) -> Buffer:
     return buffer[start:]
 
 
+def copy_into(out: Buffer, source: Buffer, items: int) -> None:
+    """Copy the start of one buffer to the start of another, of the same type."""
+    out[:items] = source[:items]
+
+
 def spread(out: Buffer, start: int, bits: int) -> None:
     """Write the 56 lowest bits as that many bytes of `out`, which must have room for them."""
     for place in range(56):

@@ -8,7 +8,7 @@ from typing import TypeAlias, cast
 from gymnasium.spaces import Box
 
 from ..util.checks import listed, one_of, show
-from .base import Encoding, Observations, Table
+from .base import Encoding, HasHandSize, Observations
 from .own import OwnEncoding, own_space
 
 _modules = {
@@ -35,6 +35,6 @@ def checked_encoding(encoding: AnyEncoding) -> AnyEncoding:
     return encoding
 
 
-def space_of(encoding: AnyEncoding, rules: Table) -> Box:
+def space_of(encoding: AnyEncoding, rules: HasHandSize) -> Box:
     chosen = checked_encoding(encoding)
     return ENCODINGS[chosen].space(rules) if isinstance(chosen, str) else own_space(chosen, rules)

@@ -1,6 +1,7 @@
 """What every encoding offers."""
 
 from abc import ABC, abstractmethod
+from collections import namedtuple
 from operator import getitem
 from pkgutil import resolve_name
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
@@ -16,14 +17,14 @@ Array = TypeVar("Array")  # NumPy's or torch's
 Observations = NDArray[Any]  # int8 or float32, or the type of a user's own space
 
 
-class Table(Protocol):
+class HasHandSize(Protocol):
     """The rules that an encoding's shape may depend on."""
 
     @property
     def hand_size(self) -> int: ...
 
 
-def hand_size_of(rules: Table) -> int:
+def hand_size_of(rules: HasHandSize) -> int:
     if not hasattr(rules, "hand_size"):
         raise ValueError(f"a space depends on a Rules, such as env.rules, not on {show(rules)}")
     return rules.hand_size
@@ -35,6 +36,12 @@ def blank(observations: Buffer, i: int, size: int) -> Buffer:
     for n in range(size):
         out[n] = 0
     return out
+
+
+def columns(names: str) -> Any:
+    """The index of each number in a block, under its name in the manual. Kernels can read these."""
+    words = names.split()
+    return namedtuple("Columns", words)(*range(len(words)))  # type: ignore[call-arg]
 
 
 class Part(NamedTuple):
@@ -70,7 +77,7 @@ class Encoding(ABC):
         return type(self).__module__.rpartition(".")[2]
 
     @abstractmethod
-    def space(self, rules: Table) -> Box:
+    def space(self, rules: HasHandSize) -> Box:
         """What one player observes in the environments."""
 
     @abstractmethod
@@ -84,6 +91,6 @@ class Encoding(ABC):
 
     @abstractmethod
     def encode_rows(
-        self, rules: Table, backend: Backend, rows: Rows, log: Log, seats: NDArray[np.int64]
+        self, rules: HasHandSize, backend: Backend, rows: Rows, log: Log, seats: NDArray[np.int64]
     ) -> Observations:
         """(games, ...): what each seat knows. It must read no other hand, and not the seed."""

@@ -4,11 +4,12 @@ A rival who loses a trick mostly throws its lowest card, and would have won if i
 are *doubtful* in its hand, and the odds here are worked out as if it had none of them.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core import (
-    ALL_CARDS,
     CALL,
     KNOCK,
     MAX_SEATS,
@@ -20,15 +21,11 @@ from ..core import (
     Float,
     Log,
     Rows,
-    Seats,
     action_of,
-    cards_held,
     cards_that_beat,
     chance_of_none,
-    chance_to_hold_up,
-    chance_unbeaten,
+    copy_into,
     count,
-    first_from,
     float_scratch,
     has,
     higher_cards,
@@ -36,8 +33,6 @@ from ..core import (
     look_ahead,
     lowest,
     onward,
-    pool_of,
-    rivals_of,
     round_begins_at,
     run_per_game,
     scratch,
@@ -45,22 +40,41 @@ from ..core import (
     select,
     suit_cards,
     suit_of,
-    unseen_cards,
 )
 from ..core import layout as at
 from . import moves
-from .base import Observations, Part, Table, blank
-from .moves import RIVALS, Moves, describe, order_suits, seen_from, slots_for
+from .base import HasHandSize, Observations, Part, blank, columns
+from .features import (
+    Knowledge,
+    best_card_holds,
+    knowledge_of,
+    ratio,
+    share_of_rivals,
+    takes_trick,
+    wins_if_led,
+)
+from .moves import RIVALS, Moves, describe, slots_for, suit_in
 
-TABLE, SUIT, RIVAL, CARD = 3, 10, 2, 6  # how many more numbers describe each
+TABLE = columns("likely_winners best_likely_winner best_card_likely_holds")
+SUIT = columns("""
+    own_played rivals_played caller_played rivals_led rivals_discarded likely_length likely_void
+    unseen_above_lead rival_led_now first_likely_wins
+""")
+RIVAL = columns("likely_trumps likely_void_in_led")
+CARD = columns("""
+    likely_takes_trick likely_wins_if_led wins_if_led kept_likely_wins close_above close_below
+""")
+
+# The situation goes on with the table, each suit and each rival.
 TABLE_AT = moves.SITUATION
-SUITS_AT = TABLE_AT + TABLE
-RIVALS_AT = SUITS_AT + SUITS * SUIT
-SITUATION = RIVALS_AT + RIVALS * RIVAL
-CARD_AT = moves.MOVE
-MOVE = CARD_AT + CARD + SUIT
+SUITS_AT = TABLE_AT + len(TABLE)
+RIVALS_AT = SUITS_AT + SUITS * len(SUIT)
+SITUATION = RIVALS_AT + RIVALS * len(RIVAL)
 
-POOL, HELD, LEADS, DISCARDS = range(0, 4 * MAX_SEATS, MAX_SEATS)  # + seat, in the notes
+# A move goes on with its card and its suit.
+CARD_AT = moves.MOVE
+OWN_SUIT_AT = CARD_AT + len(CARD)
+MOVE = OWN_SUIT_AT + len(SUIT)
 
 
 class Clues(Moves):
@@ -69,22 +83,23 @@ class Clues(Moves):
         Part(
             "situation",
             str(SITUATION),
-            f"As in `moves`, and then the hand's likely winners ({TABLE}), who led or "
-            f"threw each suit ({SUITS} of {SUIT}), and each rival's likely trumps and voids "
-            f"({RIVALS} of {RIVAL})",
+            f"As in `moves`, and then the hand's likely winners ({len(TABLE)}), who led or "
+            f"threw each suit ({SUITS} of {len(SUIT)}), and each rival's likely trumps and voids "
+            f"({RIVALS} of {len(RIVAL)})",
         ),
         Part(
             "moves",
             f"slots, {MOVE}",
-            f"As in `moves`, and then the card's chances now and later ({CARD}), "
-            f"and its suit ({SUIT})",
+            f"As in `moves`, and then the card's chances now and later ({len(CARD)}), "
+            f"and its suit ({len(SUIT)})",
         ),
         Moves.parts[-1],
     )
-    situation, move = SITUATION, MOVE
+    situation = SITUATION
+    move = MOVE
 
     def encode_rows(
-        self, rules: Table, backend: Backend, rows: Rows, log: Log, seats: NDArray[np.int64]
+        self, rules: HasHandSize, backend: Backend, rows: Rows, log: Log, seats: NDArray[np.int64]
     ) -> Observations:
         slots = slots_for(rules)
         out = np.empty((len(rows), SITUATION + slots * (MOVE + 1)), np.float32)
@@ -95,140 +110,161 @@ class Clues(Moves):
 ENCODING = Clues()
 
 
+class Reading(NamedTuple):
+    """What this round's play suggests."""
+
+    leads: Cards  # that the rivals have made
+    suits_led: int  # four bits for each seat, as in VOIDS
+    suits_discarded: int
+    likely: Buffer  # by seat: the cards that a rival may hold, less the doubtful ones
+    if_led: Buffer  # by card of the hand: the likely chance that it would win, if it were led
+
+
 def _encode_row(
     state: Buffer, game: int, i: int, log: Buffer, seats: Buffer, slots: int, observations: Buffer
 ) -> None:
-    known, notes, places, if_led = scratch(), scratch(), scratch(), float_scratch()
     out = blank(observations, i, SITUATION + slots * (MOVE + 1))
     look_ahead(state, i, log)
-    seen_from(state, game, seats[i], known)
-    describe(known, 0, out, SITUATION, MOVE, slots)
-    unseen = unseen_cards(known, 0)
-    _read_play(known, i, log, unseen, notes)
-    _describe_table(known, notes, if_led, out)
-    order_suits(known, 0, unseen, places)
-    for suit in range(SUITS):
-        of_suit = onward(out, SUITS_AT + places[suit] * SUIT)
-        _describe_suit(known, notes, if_led, unseen, suit, of_suit)
+    known = knowledge_of(state, game, seats[i], scratch(), scratch())
+    describe(known, out, SITUATION, MOVE, slots)
 
-    legal = known[at.LEGAL] & ~(1 << KNOCK)
-    for slot in range(count(legal)):
-        action, move = lowest(legal), onward(out, SITUATION + slot * MOVE + CARD_AT)
+    read = _read_play(known, i, log, scratch(), float_scratch())
+    _describe_table(known, read, onward(out, TABLE_AT))
+    for n in range(count(known.rivals)):
+        _describe_rival(known, read, known.clockwise[n], onward(out, RIVALS_AT + n * len(RIVAL)))
+    for suit in range(SUITS):
+        _describe_suit(known, read, suit, onward(out, SUITS_AT + known.places[suit] * len(SUIT)))
+
+    legal = known.row[at.LEGAL] & ~(1 << KNOCK)
+    move = onward(out, SITUATION)
+    while legal:
+        action = lowest(legal)
         legal &= legal - 1
         if action < CALL:
-            _describe_card(known, notes, if_led, unseen, action, move)
-        suit = suit_of(action) if action < CALL else action - CALL
-        for n in range(SUIT):
-            move[CARD + n] = out[SUITS_AT + places[suit] * SUIT + n]
+            _describe_card(known, read, action, onward(move, CARD_AT))
+        of_suit = onward(out, SUITS_AT + known.places[suit_in(action)] * len(SUIT))
+        copy_into(onward(move, OWN_SUIT_AT), of_suit, len(SUIT))
+        move = onward(move, MOVE)
 
 
-def _read_play(known: Buffer, i: int, log: Buffer, unseen: Cards, notes: Buffer) -> None:
-    """Note each seat's likely cards, how many it holds, and what it has led and thrown away."""
-    doubtful, trump = scratch(), known[at.TRUMP]
+def _read_play(known: Knowledge, i: int, log: Buffer, likely: Buffer, if_led: Buffer) -> Reading:
+    """`likely` and `if_led` are the caller's scratch. The second is left to `_describe_table`."""
+    row = known.row
+    trump = row[at.TRUMP]
+    doubtful = scratch()
     for seat in range(MAX_SEATS):
-        doubtful[seat], notes[LEADS + seat], notes[DISCARDS + seat] = 0, 0, 0
-    acted, led, beaters = 0, NO_SUIT, ALL_CARDS
-    for n in range(round_begins_at(known, 0, i, log), known[at.MOVES]):
-        seat, card = seat_of(log[i, n]), action_of(log[i, n])
-        if has(acted, seat):  # nobody acts twice in a trick
-            acted, led, beaters = 0, NO_SUIT, ALL_CARDS
-        acted |= (card < CALL or card == KNOCK) << seat
-        if card >= CALL:
+        doubtful[seat] = 0
+    leads = suits_led = suits_discarded = acted = beaters = 0
+    led = NO_SUIT
+    for n in range(round_begins_at(row, 0, i, log), row[at.MOVES]):
+        seat = seat_of(log[i, n])
+        card = action_of(log[i, n])
+        if CALL <= card < KNOCK:
             continue
-        suit, wins = suit_of(card), has(beaters, card) == 1
-        lower, leads = suit_cards(suit) & (1 << card) - 1, led == NO_SUIT
-        led = select(leads, suit, led)
-        follows, is_last = suit == led, acted == known[at.ALIVE]
-        notes[LEADS + seat] |= leads << card
-        notes[DISCARDS + seat] |= (suit != led) * (1 - wins) << card
-        if_losing = lower | beaters & suit_cards(select(follows, led, trump))
-        if_winning = (lower & beaters) * ((suit != led) | is_last)
-        doubtful[seat] |= select(leads, 0, select(wins, if_winning, if_losing))
-        beaters = select(wins, cards_that_beat(card, trump), beaters)
+        if has(acted, seat):  # nobody acts twice in a trick
+            acted = 0
+            led = NO_SUIT
+        acted |= 1 << seat
+        if card == KNOCK:
+            continue
+        suit = suit_of(card)
+        if led == NO_SUIT:
+            led = suit
+            beaters = cards_that_beat(card, trump)
+            leads |= has(known.rivals, seat) << card
+            suits_led |= 1 << SUITS * seat + suit
+            continue
+        lower = suit_cards(suit) & (1 << card) - 1
+        if has(beaters, card):
+            if suit != led or acted == row[at.ALIVE]:
+                doubtful[seat] |= lower & beaters
+            beaters = cards_that_beat(card, trump)
+        elif suit == led:
+            doubtful[seat] |= lower | beaters & suit_cards(led)
+        else:
+            doubtful[seat] |= lower | beaters & suit_cards(trump)
+            suits_discarded |= 1 << SUITS * seat + suit
 
-    for seat in range(known[at.NUM_PLAYERS]):
-        pool, held = pool_of(known, 0, unseen, seat), cards_held(known, 0, seat)
-        likely = pool & ~doubtful[seat]
-        notes[POOL + seat], notes[HELD + seat] = likely if count(likely) >= held else pool, held
+    for n in range(count(known.rivals)):
+        seat = known.clockwise[n]
+        cards = known.possible[seat] & ~doubtful[seat]
+        likely[seat] = select(count(cards) >= known.held[seat], cards, known.possible[seat])
+    return Reading(leads, suits_led, suits_discarded, likely, if_led)
 
 
-def _holds_up(notes: Buffer, beaters: Cards, led: int, seats: Seats) -> Float:
-    chance = 1.0
-    while seats:
-        seat = lowest(seats)
-        seats &= seats - 1
-        chance *= chance_unbeaten(beaters, led, notes[POOL + seat], notes[HELD + seat])
-    return chance
+def _likely_length(known: Knowledge, read: Reading, seat: int, suit: int) -> Float:
+    pool = read.likely[seat]
+    return known.held[seat] * count(pool & suit_cards(suit)) / max(count(pool), 1)
 
 
-def _likely_length(notes: Buffer, seat: int, suit: int) -> Float:
-    pool = notes[POOL + seat]
-    return notes[HELD + seat] * count(pool & suit_cards(suit)) / max(count(pool), 1)
+def _likely_void(known: Knowledge, read: Reading, seat: int, suit: int) -> Float:
+    return chance_of_none(suit_cards(suit), read.likely[seat], known.held[seat])
 
 
-def _describe_table(known: Buffer, notes: Buffer, if_led: Buffer, out: Buffer) -> None:
-    """It also notes in `if_led` the chance that each card of the hand would win, if it were led."""
-    hand, rivals = known[at.HAND + known[at.TURN]], rivals_of(known, 0)
-    total, best = 0.0, 0.0
+def _describe_table(known: Knowledge, read: Reading, out: Buffer) -> None:
+    hand = known.hand
+    total = best = 0.0
     while hand:
         card = lowest(hand)
-        beaters = cards_that_beat(card, known[at.TRUMP])
-        chance = if_led[card] = _holds_up(notes, beaters, suit_of(card), rivals)
-        hand, total, best = hand & hand - 1, total + chance, max(best, chance)
-    out[TABLE_AT], out[TABLE_AT + 1] = total / 2, best
-    if known[at.TRICK]:
-        behind = known[at.WAITING] & rivals
-        out[TABLE_AT + 2] = _holds_up(notes, known[at.BEATERS], known[at.LED], behind)
-
-    seat = known[at.TURN]
-    for n in range(count(rivals)):
-        seat, place = first_from(rivals, seat + 1), RIVALS_AT + n * RIVAL
-        out[place] = _likely_length(notes, seat, known[at.TRUMP]) / 2
-        if known[at.TRICK]:
-            following = suit_cards(known[at.LED])
-            out[place + 1] = chance_of_none(following, notes[POOL + seat], notes[HELD + seat])
+        hand &= hand - 1
+        chance = read.if_led[card] = wins_if_led(known, read.likely, card)
+        total += chance
+        best = max(best, chance)
+    out[TABLE.likely_winners] = total / 2
+    out[TABLE.best_likely_winner] = best
+    if known.row[at.TRICK]:
+        out[TABLE.best_card_likely_holds] = best_card_holds(known, read.likely)
 
 
-def _describe_suit(
-    known: Buffer, notes: Buffer, if_led: Buffer, unseen: Cards, suit: int, out: Buffer
-) -> None:
-    me, rivals, cards, leads = known[at.TURN], rivals_of(known, 0), suit_cards(suit), 0
-    out[0] = count(known[at.PLAYED + me] & cards) / 2
-    seats, share = rivals, 1 / max(count(rivals), 1)
+def _describe_rival(known: Knowledge, read: Reading, seat: int, out: Buffer) -> None:
+    out[RIVAL.likely_trumps] = _likely_length(known, read, seat, known.row[at.TRUMP]) / 2
+    if known.row[at.TRICK]:
+        out[RIVAL.likely_void_in_led] = _likely_void(known, read, seat, known.row[at.LED])
+
+
+def _describe_suit(known: Knowledge, read: Reading, suit: int, out: Buffer) -> None:
+    row = known.row
+    cards = suit_cards(suit)
+    out[SUIT.own_played] = ratio(count(row[at.PLAYED + known.seat] & cards), 2)
+    if has(known.rivals, row[at.CALLER]):
+        out[SUIT.caller_played] = ratio(count(row[at.PLAYED + row[at.CALLER]] & cards), 2)
+    out[SUIT.rivals_led] = share_of_rivals(known, read.suits_led, suit)
+    out[SUIT.rivals_discarded] = share_of_rivals(known, read.suits_discarded, suit)
+
+    seats = known.rivals
+    share = 1 / max(count(seats), 1)
     while seats:
         seat = lowest(seats)
         seats &= seats - 1
-        played = count(known[at.PLAYED + seat] & cards)
-        leads |= notes[LEADS + seat] & cards
-        out[1] += share * played / 2
-        out[2] += (seat == known[at.CALLER]) * played / 2
-        out[3] += share * (notes[LEADS + seat] & cards != 0)
-        out[4] += share * (notes[DISCARDS + seat] & cards != 0)
-        out[5] += share * _likely_length(notes, seat, suit) / 2
-        out[6] += share * chance_of_none(cards, notes[POOL + seat], notes[HELD + seat])
+        out[SUIT.rivals_played] += share / 2 * count(row[at.PLAYED + seat] & cards)
+        out[SUIT.likely_length] += share / 2 * _likely_length(known, read, seat, suit)
+        out[SUIT.likely_void] += share * _likely_void(known, read, seat, suit)
+
+    leads = read.leads & cards
     if leads:
-        out[7] = count(unseen & higher_cards(highest(leads))) / 5
-        out[8] = leads & known[at.TRICK] != 0
-    if known[at.HAND + me] & cards:
-        out[9] = if_led[highest(known[at.HAND + me] & cards)]
+        out[SUIT.unseen_above_lead] = ratio(count((known.unseen & cards) >> highest(leads)), 5)
+        out[SUIT.rival_led_now] = leads & row[at.TRICK] != 0
+    own = known.hand & cards
+    if own:
+        out[SUIT.first_likely_wins] = read.if_led[highest(own)]
 
 
-def _describe_card(
-    known: Buffer, notes: Buffer, if_led: Buffer, unseen: Cards, card: int, out: Buffer
-) -> None:
-    suit, rivals = suit_of(card), rivals_of(known, 0)
-    beaters = cards_that_beat(card, known[at.TRUMP])
-    if has(known[at.BEATERS], card):
-        led = known[at.LED] if known[at.TRICK] else suit
-        out[0] = 2 * _holds_up(notes, beaters, led, known[at.WAITING] & rivals)
-    out[1] = 2 * if_led[card]
-    out[2] = 2 * chance_to_hold_up(known, 0, unseen, beaters, suit, rivals)
+def _describe_card(known: Knowledge, read: Reading, card: int, out: Buffer) -> None:
+    out[CARD.likely_takes_trick] = 2 * takes_trick(known, read.likely, card)
+    out[CARD.likely_wins_if_led] = 2 * read.if_led[card]
+    out[CARD.wins_if_led] = 2 * wins_if_led(known, known.possible, card)
 
-    rest = known[at.HAND + known[at.TURN]] & suit_cards(suit) ^ 1 << card
-    above, below = rest & higher_cards(card), rest & (1 << card) - 1
+    rest = known.hand & suit_cards(suit_of(card)) ^ 1 << card
     if rest:
-        out[3] = 2 * if_led[highest(rest)]
+        out[CARD.kept_likely_wins] = 2 * read.if_led[highest(rest)]
+    above = rest & higher_cards(card)
     if above:
-        out[4] = 1 / (1 + count(unseen & higher_cards(card) & ~higher_cards(lowest(above))))
+        out[CARD.close_above] = _closeness(known, card, lowest(above))
+    below = rest & (1 << card) - 1
     if below:
-        out[5] = 1 / (1 + count(unseen & higher_cards(highest(below)) & ~higher_cards(card)))
+        out[CARD.close_below] = _closeness(known, highest(below), card)
+
+
+def _closeness(known: Knowledge, low: int, high: int) -> Float:
+    between = (1 << high) - (1 << low)
+    return ratio(1, 1 + count(known.unseen & between))

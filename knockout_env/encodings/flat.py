@@ -35,7 +35,7 @@ from ..core import (
 )
 from ..core import layout as at
 from ..util.checks import number_type
-from .base import Encoding, Observations, Part, Table
+from .base import Encoding, HasHandSize, Observations, Part
 
 Bytes = NDArray[np.int8]
 
@@ -89,14 +89,14 @@ class Flat(Encoding):
     version = "KnockoutWhist-v0"
     parts = tuple(Part(field.name, str(field.size), field.meaning) for field in FIELDS)
 
-    def space(self, rules: Table) -> Box:
+    def space(self, rules: HasHandSize) -> Box:
         return Box(0, HIGH.astype(np.float32), dtype=np.float32)
 
     def split(self, observations: Any) -> dict[str, Any]:
         return {name: observations[..., span] for name, span in LAYOUT.items()}
 
     def encode_rows(
-        self, rules: Table, backend: Backend, rows: Rows, log: Log, seats: NDArray[np.int64]
+        self, rules: HasHandSize, backend: Backend, rows: Rows, log: Log, seats: NDArray[np.int64]
     ) -> Observations:
         return _as_bytes(backend, rows, seats, None)
 

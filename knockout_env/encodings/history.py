@@ -20,6 +20,7 @@ from ..core import (
     Log,
     Rows,
     action_of,
+    count,
     has,
     longest_game,
     lowest,
@@ -29,7 +30,7 @@ from ..core import (
     suit_of,
 )
 from ..core import layout as at
-from .base import Encoding, Observations, Part, Table, blank, hand_size_of
+from .base import Encoding, HasHandSize, Observations, Part, blank, columns, hand_size_of
 
 TURNED_UP, CARD, CALLED, KNOCKED, TRUMPS, HELD = range(1, 7)
 
@@ -47,6 +48,7 @@ COLUMNS = {
     "trump": (1, "Whether the card is of its round's trump suit"),
     "order": (MAX_SEATS, "1 for the first to act in a trick, 2 for the next, and so on; else 0"),
 }
+AT = columns(" ".join(COLUMNS))
 TOKEN = len(COLUMNS)
 
 
@@ -54,7 +56,7 @@ class History(Encoding):
     version = "history/1"
     parts = tuple(Part(name, "tokens", meaning) for name, (_, meaning) in COLUMNS.items())
 
-    def space(self, rules: Table) -> Box:
+    def space(self, rules: HasHandSize) -> Box:
         highs = np.array([high for high, _ in COLUMNS.values()], np.int8)
         return Box(0, np.tile(highs, (_tokens(rules), 1)), dtype=np.int8)
 
@@ -62,7 +64,7 @@ class History(Encoding):
         return {name: observations[..., column] for column, name in enumerate(COLUMNS)}
 
     def encode_rows(
-        self, rules: Table, backend: Backend, rows: Rows, log: Log, seats: NDArray[np.int64]
+        self, rules: HasHandSize, backend: Backend, rows: Rows, log: Log, seats: NDArray[np.int64]
     ) -> Observations:
         out = np.empty((len(rows), _tokens(rules), TOKEN), np.int8)
         run_per_game(_encode_row, rows, log, seats, _tokens(rules) * TOKEN, out.reshape(-1))
@@ -72,7 +74,7 @@ class History(Encoding):
 ENCODING = History()
 
 
-def _tokens(rules: Table) -> int:
+def _tokens(rules: HasHandSize) -> int:
     """There is room for the largest table, so that one network serves them all."""
     players = min(MAX_SEATS, (DECK - 1) // hand_size_of(rules))
     return longest_game(players, hand_size_of(rules)) + hand_size_of(rules) + 2
@@ -81,29 +83,38 @@ def _tokens(rules: Table) -> int:
 def _encode_row(
     state: Buffer, game: int, i: int, log: Buffer, seats: Buffer, size: int, observations: Buffer
 ) -> None:
-    out, players = blank(observations, i, size), state[game + at.NUM_PLAYERS]
-    me, moves, now = seats[i], state[game + at.MOVES], state[game + at.TRUMP]
+    out = blank(observations, i, size)
+    me = seats[i]
+    players = state[game + at.NUM_PLAYERS]
+    moves = state[game + at.MOVES]
+    now = state[game + at.TRUMP]
     ago = 1 if now == NO_SUIT and moves else 0  # each round but the first opens with a call
     for n in range(moves):
         ago += CALL <= action_of(log[i, n]) < KNOCK
 
-    token, trump = 0, now if ago == 0 else NO_SUIT
+    token = 0
+    trump = now if ago == 0 else NO_SUIT
     if state[game + at.FIRST_TURNED_UP]:
         card = lowest(state[game + at.FIRST_TURNED_UP])
-        token, trump = 1, suit_of(card)
-        _write(out, 0, TURNED_UP, card, 0, ago, trump, 0)
+        trump = suit_of(card)
+        _write(out, token, TURNED_UP, card, 0, ago, trump, 0)
+        token += 1
 
-    acted, order = 0, 0
+    acted = 0  # the seats that have, in this trick
     for n in range(moves):
         seat, action = seat_of(log[i, n]), action_of(log[i, n])
         if CALL <= action < KNOCK:
-            kind, ago, trump, acted, order = CALLED, ago - 1, action - CALL, 0, 0
+            kind = CALLED
+            trump = action - CALL
+            ago -= 1
+            acted = 0
         else:
             if has(acted, seat):  # nobody acts twice in a trick
-                acted, order = 0, 0
-            kind, acted, order = CARD if action < CALL else KNOCKED, acted | 1 << seat, order + 1
-        place = seat - me + players * (seat < me)
-        _write(out, token, kind, action, place, ago, trump, order)
+                acted = 0
+            kind = CARD if action < CALL else KNOCKED
+            acted |= 1 << seat
+        place = seat - me if seat >= me else seat - me + players
+        _write(out, token, kind, action, place, ago, trump, count(acted))
         token += 1
 
     if now != NO_SUIT:
@@ -112,7 +123,8 @@ def _encode_row(
     hand = state[game + at.HAND + me]
     while hand:
         _write(out, token, HELD, lowest(hand), 0, 0, now, 0)
-        token, hand = token + 1, hand & hand - 1
+        token += 1
+        hand &= hand - 1
 
 
 def _write(
@@ -126,5 +138,9 @@ def _write(
     order: int,
 ) -> None:
     out = onward(tokens, token * TOKEN)
-    out[0], out[1], out[2], out[3], out[5] = kind, action, seat, ago, order
-    out[4] = action < CALL and suit_of(action) == trump
+    out[AT.kind] = kind
+    out[AT.action] = action
+    out[AT.seat] = seat
+    out[AT.rounds_ago] = ago
+    out[AT.trump] = action < CALL and suit_of(action) == trump
+    out[AT.order] = order

@@ -16,21 +16,17 @@ from ..core import (
     MAX_SEATS,
     NO_SUIT,
     NOBODY,
-    ONE_SUIT,
     RANKS,
     SUITS,
     Backend,
     Buffer,
-    Cards,
+    Int,
     Log,
     Rows,
     byte_of,
-    cards_held,
     chance_of_none,
-    chance_to_hold_up,
-    chance_to_take,
+    copy_into,
     count,
-    first_from,
     has,
     higher_cards,
     highest,
@@ -38,24 +34,53 @@ from ..core import (
     lowest,
     onward,
     ranks_in,
-    rivals_of,
     run_per_game,
     scratch,
-    seats_void_in,
     seats_with,
     suit_cards,
     suit_of,
-    unseen_cards,
 )
 from ..core import layout as at
-from .base import Encoding, Observations, Part, Table, blank, hand_size_of
+from .base import Encoding, HasHandSize, Observations, Part, blank, columns, hand_size_of
+from .features import (
+    Knowledge,
+    best_card_holds,
+    knowledge_of,
+    ratio,
+    share_of_rivals,
+    takes_trick,
+)
 
-TABLE, SUIT, RIVAL, CARD = 32, 12, 12, 14  # how many numbers describe each
+TABLE = columns("""
+    tricks_left inverse_tricks_left hand_size inverse_hand_size rivals inverse_rivals rivals_to_act
+    last_to_act table_empty calling own_tricks needs_trick trick_margin ahead level call_lost
+    call_won rivals_needing_trick no_rival_safe is_caller no_caller caller_to_act share_dealt is_dog
+    dogs_life dealer_left trump_led trump_on_table best_card_holds winner_needs_trick
+    winner_has_most winner_margin
+""")
+SUIT = columns("""
+    length own_void unseen lowest_height first_height first_unbeaten second_height second_unbeaten
+    third_height third_unbeaten rivals_void rivals_may_trump
+""")
+RIVAL = columns("""
+    present to_act tricks needs_trick winning is_caller void_in_trumps void_in_led trumps_played
+    is_dog highest_trump_played highest_plain_played
+""")
+CARD = columns("""
+    knock is_trump beats_table follows unseen_above unbeaten master unseen_below own_above own_below
+    own_highest no_cheaper_winner takes_trick rank
+""")
+
+# The situation is the table, each suit and each rival.
 RIVALS = MAX_SEATS - 1
-SUITS_AT, RIVALS_AT = TABLE, TABLE + SUITS * SUIT
-SITUATION = RIVALS_AT + RIVALS * RIVAL
-MOVE = CARD + SUIT + RIVALS
+SUITS_AT = len(TABLE)
+RIVALS_AT = SUITS_AT + SUITS * len(SUIT)
+SITUATION = RIVALS_AT + RIVALS * len(RIVAL)
 
+# A move is its card, its suit, and whether each rival is void in that.
+OWN_SUIT_AT = len(CARD)
+VOIDS_AT = OWN_SUIT_AT + len(SUIT)
+MOVE = VOIDS_AT + RIVALS
 
 LIMIT = 7  # no number is further than this from zero
 
@@ -66,25 +91,25 @@ class Moves(Encoding):
         Part(
             "situation",
             str(SITUATION),
-            f"The table ({TABLE}), each suit with trumps first and then by length "
-            f"({SUITS} of {SUIT}), and each rival in playing order ({RIVALS} of {RIVAL})",
+            f"The table ({len(TABLE)}), each suit with trumps first and then by length "
+            f"({SUITS} of {len(SUIT)}), and each rival in playing order ({RIVALS} of {len(RIVAL)})",
         ),
         Part(
             "moves",
             f"slots, {MOVE}",
-            f"Each legal move: the card ({CARD}), its suit ({SUIT}), "
+            f"Each legal move: the card ({len(CARD)}), its suit ({len(SUIT)}), "
             f"and which rivals are void in it ({RIVALS})",
         ),
         Part("actions", "slots", "The action in each slot, in rising order, and then -1"),
     )
-    situation, move = SITUATION, MOVE  # how many numbers describe each
+    situation = SITUATION  # how many numbers describe it
+    move = MOVE
 
-    def space(self, rules: Table) -> Box:
+    def space(self, rules: HasHandSize) -> Box:
         slots = slots_for(rules)
         sizes = self.situation + slots * self.move, slots
-        low, high = (
-            np.array(ends, np.float32).repeat(sizes) for ends in ([-LIMIT, -1], [LIMIT, KNOCK])
-        )
+        low = np.array([-LIMIT, -1], np.float32).repeat(sizes)
+        high = np.array([LIMIT, KNOCK], np.float32).repeat(sizes)
         return Box(low, high, dtype=np.float32)
 
     def split(self, observations: Any) -> dict[str, Any]:
@@ -97,7 +122,7 @@ class Moves(Encoding):
         }
 
     def encode_rows(
-        self, rules: Table, backend: Backend, rows: Rows, log: Log, seats: NDArray[np.int64]
+        self, rules: HasHandSize, backend: Backend, rows: Rows, log: Log, seats: NDArray[np.int64]
     ) -> Observations:
         slots = slots_for(rules)
         out = np.empty((len(rows), SITUATION + slots * (MOVE + 1)), np.float32)
@@ -108,177 +133,156 @@ class Moves(Encoding):
 ENCODING = Moves()
 
 
-def slots_for(rules: Table) -> int:
+def slots_for(rules: HasHandSize) -> int:
     """The most moves that can be legal at once."""
     return max(hand_size_of(rules), SUITS)
 
 
 def _encode_row(state: Buffer, game: int, i: int, seats: Buffer, slots: int, out: Buffer) -> None:
-    known = scratch()
-    seen_from(state, game, seats[i], known)
-    describe(known, 0, blank(out, i, SITUATION + slots * (MOVE + 1)), SITUATION, MOVE, slots)
+    known = knowledge_of(state, game, seats[i], scratch(), scratch())
+    describe(known, blank(out, i, SITUATION + slots * (MOVE + 1)), SITUATION, MOVE, slots)
 
 
-def seen_from(state: Buffer, game: int, seat: int, known: Buffer) -> None:
-    """Copy a game as if it were the seat's turn, with no legal move unless it is."""
-    for column in range(at.WIDTH):
-        known[column] = state[game + column]
-    known[at.LEGAL] *= seat == state[game + at.TURN]
-    known[at.TURN] = seat
+def suit_in(action: int) -> Int:
+    """Of a card or a call."""
+    return suit_of(action) if action < CALL else action - CALL
 
 
-def describe(state: Buffer, game: int, out: Buffer, moves_at: int, stride: int, slots: int) -> None:
+def describe(known: Knowledge, out: Buffer, moves_at: int, stride: int, slots: int) -> None:
     """Fill one observation, whose moves start at `moves_at` and are `stride` apart."""
-    unseen = unseen_cards(state, game)
-    hidden = 0
-    for seat in range(state[game + at.NUM_PLAYERS]):
-        hidden += cards_held(state, game, seat) * (seat != state[game + at.TURN])
-    _describe_table(state, game, unseen, hidden, out)
-    _describe_rivals(state, game, onward(out, RIVALS_AT))
-
-    places = scratch()
-    order_suits(state, game, unseen, places)
+    _describe_table(known, out)
+    for n in range(count(known.rivals)):
+        _describe_rival(known, known.clockwise[n], onward(out, RIVALS_AT + n * len(RIVAL)))
     for suit in range(SUITS):
-        _describe_suit(
-            state, game, unseen, hidden, suit, onward(out, SUITS_AT + places[suit] * SUIT)
-        )
+        _describe_suit(known, suit, onward(out, SUITS_AT + known.places[suit] * len(SUIT)))
 
-    legal = state[game + at.LEGAL]
+    legal = known.row[at.LEGAL]
     actions = onward(out, moves_at + slots * stride)
     for slot in range(slots):
         actions[slot] = -1
-    for slot in range(count(legal)):
-        action, move = lowest(legal), onward(out, moves_at + slot * stride)
+    slot = 0
+    while legal:
+        action = lowest(legal)
         legal &= legal - 1
         actions[slot] = action
-        if action == KNOCK:
-            move[0] = 1.0
-            continue
-        suit = suit_of(action) if action < CALL else action - CALL
-        if action < CALL:
-            _describe_card(state, game, unseen, hidden, action, move)
-        for n in range(SUIT):
-            move[CARD + n] = out[SUITS_AT + places[suit] * SUIT + n]
-        rival = state[game + at.TURN]
-        for n in range(count(rivals_of(state, game))):
-            rival = first_from(rivals_of(state, game), rival + 1)
-            move[CARD + SUIT + n] = is_void(state, game, rival, suit)
+        _describe_move(known, action, out, onward(out, moves_at + slot * stride))
+        slot += 1
 
 
-def order_suits(state: Buffer, game: int, unseen: Cards, places: Buffer) -> None:
-    """Each suit's place: trumps come first, and then the other suits from the longest down."""
-    hand, keys = state[game + at.HAND + state[game + at.TURN]], scratch()
-    for suit in range(SUITS):
-        held, out_there = hand >> RANKS * suit & ONE_SUIT, unseen >> RANKS * suit & ONE_SUIT
-        length = RANKS + 1 if suit == state[game + at.TRUMP] else count(held)
-        keys[suit] = ((length << RANKS | held) << RANKS | out_there) << 2 | suit
-    for suit in range(SUITS):
-        places[suit] = 0
-        for other in range(SUITS):
-            places[suit] += keys[other] > keys[suit]
+def _describe_table(known: Knowledge, out: Buffer) -> None:
+    row = known.row
+    tricks = row[at.TRICKS]
+    left = row[at.TRICKS_LEFT]
+    mine = byte_of(tricks, known.seat)
+    best = 0
+    for n in range(count(known.rivals)):
+        best = max(best, byte_of(tricks, known.clockwise[n]))
+
+    out[TABLE.tricks_left] = ratio(left, 7)
+    out[TABLE.inverse_tricks_left] = ratio(1, left)
+    out[TABLE.hand_size] = ratio(row[at.HAND_SIZE], 7)
+    out[TABLE.inverse_hand_size] = ratio(1, row[at.HAND_SIZE])
+    out[TABLE.rivals] = ratio(count(known.rivals), 3)
+    out[TABLE.inverse_rivals] = ratio(1, count(known.rivals))
+    out[TABLE.rivals_to_act] = ratio(count(known.behind), 3)
+    out[TABLE.last_to_act] = known.behind == 0
+    out[TABLE.table_empty] = row[at.LED] == NO_SUIT
+    out[TABLE.calling] = row[at.TRUMP] == NO_SUIT
+    out[TABLE.own_tricks] = ratio(mine, 3)
+    out[TABLE.needs_trick] = mine == 0
+    out[TABLE.trick_margin] = ratio(mine - best, 2)
+    out[TABLE.ahead] = mine > best
+    out[TABLE.level] = mine == best
+    out[TABLE.call_lost] = best - mine > left
+    out[TABLE.call_won] = mine - best > left
+    out[TABLE.rivals_needing_trick] = ratio(count(seats_with(row, 0, 0) & known.rivals), 3)
+    out[TABLE.no_rival_safe] = best == 0
+    out[TABLE.is_caller] = row[at.CALLER] == known.seat
+    out[TABLE.no_caller] = row[at.CALLER] == NOBODY
+    out[TABLE.caller_to_act] = has(known.behind, row[at.CALLER])
+    out[TABLE.share_dealt] = known.hidden / max(count(known.unseen), 1)
+    out[TABLE.is_dog] = has(row[at.DOGS], known.seat)
+    out[TABLE.dogs_life] = row[at.LIFE_LEFT]
+    out[TABLE.dealer_left] = row[at.DEALER_LEFT_LEADS]
+    if row[at.WINNING] != NOBODY:
+        winners_tricks = byte_of(tricks, row[at.WINNING])
+        out[TABLE.trump_led] = row[at.LED] == row[at.TRUMP]
+        out[TABLE.trump_on_table] = row[at.TRICK] & suit_cards(row[at.TRUMP]) != 0
+        out[TABLE.best_card_holds] = best_card_holds(known, known.possible)
+        out[TABLE.winner_needs_trick] = winners_tricks == 0
+        out[TABLE.winner_has_most] = winners_tricks == best
+        out[TABLE.winner_margin] = ratio(winners_tricks - mine, 2)
 
 
-def _describe_table(state: Buffer, game: int, unseen: Cards, hidden: int, out: Buffer) -> None:
-    me, rivals = state[game + at.TURN], rivals_of(state, game)
-    tricks, left = state[game + at.TRICKS], state[game + at.TRICKS_LEFT]
-    trump, led = state[game + at.TRUMP], state[game + at.LED]
-    behind, winning = state[game + at.WAITING] & rivals, state[game + at.WINNING]
-    mine, best, trickless = byte_of(tricks, me), 0, count(seats_with(state, game, 0) & rivals)
-    for seat in range(MAX_SEATS):
-        best = max(best, byte_of(tricks, seat) * has(rivals, seat))
-
-    out[0] = left / 7
-    out[1] = 1 / max(left, 1)
-    out[2] = state[game + at.HAND_SIZE] / 7
-    out[3] = 1 / state[game + at.HAND_SIZE]
-    out[4] = count(rivals) / 3
-    out[5] = 1 / max(count(rivals), 1)
-    out[6] = count(behind) / 3
-    out[7] = behind == 0
-    out[8] = led == NO_SUIT
-    out[9] = trump == NO_SUIT
-    out[10] = mine / 3
-    out[11] = mine == 0
-    out[12] = (mine - best) / 2
-    out[13] = mine > best
-    out[14] = mine == best
-    out[15] = best - mine > left
-    out[16] = mine - best > left
-    out[17] = trickless / 3
-    out[18] = best == 0
-    out[19] = state[game + at.CALLER] == me
-    out[20] = state[game + at.CALLER] == NOBODY
-    out[21] = has(behind, state[game + at.CALLER])
-    out[22] = hidden / max(count(unseen), 1)
-    out[23] = has(state[game + at.DOGS], me)
-    out[24] = state[game + at.LIFE_LEFT]
-    out[25] = state[game + at.DEALER_LEFT_LEADS]
-    if winning != NOBODY:
-        out[26] = led == trump
-        out[27] = state[game + at.TRICK] & suit_cards(trump) != 0
-        out[28] = chance_to_hold_up(state, game, unseen, state[game + at.BEATERS], led, behind)
-        out[29] = byte_of(tricks, winning) == 0
-        out[30] = byte_of(tricks, winning) == best
-        out[31] = (byte_of(tricks, winning) - mine) / 2
+def _describe_rival(known: Knowledge, seat: int, out: Buffer) -> None:
+    row = known.row
+    tricks = byte_of(row[at.TRICKS], seat)
+    trumps = row[at.PLAYED + seat] & suit_cards(row[at.TRUMP])
+    plain = row[at.PLAYED + seat] ^ trumps
+    out[RIVAL.present] = 1.0
+    out[RIVAL.to_act] = has(known.behind, seat)
+    out[RIVAL.tricks] = ratio(tricks, 3)
+    out[RIVAL.needs_trick] = tricks == 0
+    out[RIVAL.winning] = row[at.WINNING] == seat
+    out[RIVAL.is_caller] = row[at.CALLER] == seat
+    out[RIVAL.void_in_trumps] = is_void(row, 0, seat, row[at.TRUMP])
+    out[RIVAL.void_in_led] = is_void(row, 0, seat, row[at.LED])
+    out[RIVAL.trumps_played] = ratio(count(trumps), 2)
+    out[RIVAL.is_dog] = has(row[at.DOGS], seat)
+    out[RIVAL.highest_trump_played] = ratio(highest(ranks_in(trumps)) + 1, RANKS)
+    out[RIVAL.highest_plain_played] = ratio(highest(ranks_in(plain)) + 1, RANKS)
 
 
-def _describe_rivals(state: Buffer, game: int, rivals_out: Buffer) -> None:
-    seat, trump = state[game + at.TURN], state[game + at.TRUMP]
-    for n in range(count(rivals_of(state, game))):
-        seat, out = first_from(rivals_of(state, game), seat + 1), onward(rivals_out, n * RIVAL)
-        played, tricks = state[game + at.PLAYED + seat], byte_of(state[game + at.TRICKS], seat)
-        trumps = played & suit_cards(trump)
-        out[0] = 1.0
-        out[1] = has(state[game + at.WAITING], seat)
-        out[2] = tricks / 3
-        out[3] = tricks == 0
-        out[4] = state[game + at.WINNING] == seat
-        out[5] = state[game + at.CALLER] == seat
-        out[6] = is_void(state, game, seat, trump)
-        out[7] = is_void(state, game, seat, state[game + at.LED])
-        out[8] = count(trumps) / 2
-        out[9] = has(state[game + at.DOGS], seat)
-        out[10] = (highest(ranks_in(trumps)) + 1) / RANKS
-        out[11] = (highest(ranks_in(played ^ trumps)) + 1) / RANKS
+def _describe_suit(known: Knowledge, suit: int, out: Buffer) -> None:
+    own = known.hand & suit_cards(suit)
+    unseen = known.unseen & suit_cards(suit)
+    out[SUIT.length] = ratio(count(own), 3)
+    out[SUIT.own_void] = own == 0
+    out[SUIT.unseen] = ratio(count(unseen) - 7, 7)
+    if own:
+        out[SUIT.lowest_height] = ratio(RANKS - count(unseen >> lowest(own)), RANKS)
+    for n in range(3):  # the first, second and third highest
+        if not own:
+            break
+        above = unseen >> highest(own) << highest(own)
+        own ^= 1 << highest(own)
+        out[SUIT.first_height + 2 * n] = ratio(RANKS - count(above), RANKS)
+        out[SUIT.first_unbeaten + 2 * n] = chance_of_none(above, known.unseen, known.hidden)
+    voids = known.row[at.VOIDS]
+    may_trump = known.rival_bits & ~(voids >> known.row[at.TRUMP])
+    out[SUIT.rivals_void] = share_of_rivals(known, voids, suit)
+    out[SUIT.rivals_may_trump] = count(voids >> suit & may_trump)
 
 
-def _describe_suit(
-    state: Buffer, game: int, unseen: Cards, hidden: int, suit: int, out: Buffer
-) -> None:
-    held = state[game + at.HAND + state[game + at.TURN]] & suit_cards(suit)
-    out[0] = count(held) / 3
-    out[1] = held == 0
-    out[2] = count(unseen & suit_cards(suit)) / 7 - 1
-    if held:
-        out[3] = 1 - count(unseen & higher_cards(lowest(held))) / RANKS
-    for n in range(min(count(held), 3)):
-        above = unseen & higher_cards(highest(held))
-        held ^= 1 << highest(held)
-        out[4 + 2 * n] = 1 - count(above) / RANKS
-        out[5 + 2 * n] = chance_of_none(above, unseen, hidden)
-    rivals = rivals_of(state, game)
-    void = seats_void_in(state, game, suit) & rivals
-    for _ in range(count(void)):  # weights depend on how a sum rounds
-        out[10] += 1 / count(rivals)
-    out[11] = count(void & ~seats_void_in(state, game, state[game + at.TRUMP]))
+def _describe_move(known: Knowledge, action: int, situation: Buffer, out: Buffer) -> None:
+    if action == KNOCK:
+        out[CARD.knock] = 1.0
+        return
+    if action < CALL:
+        _describe_card(known, action, out)
+    suit = suit_in(action)
+    of_suit = onward(situation, SUITS_AT + known.places[suit] * len(SUIT))
+    copy_into(onward(out, OWN_SUIT_AT), of_suit, len(SUIT))
+    if known.row[at.VOIDS] >> suit & known.rival_bits:
+        for n in range(count(known.rivals)):
+            out[VOIDS_AT + n] = is_void(known.row, 0, known.clockwise[n], suit)
 
 
-def _describe_card(
-    state: Buffer, game: int, unseen: Cards, hidden: int, card: int, out: Buffer
-) -> None:
-    suit, hand = suit_of(card), state[game + at.HAND + state[game + at.TURN]]
+def _describe_card(known: Knowledge, card: int, out: Buffer) -> None:
+    row = known.row
+    suit = suit_of(card)
     above = higher_cards(card)
     below = suit_cards(suit) & (1 << card) - 1
-    out[1] = suit == state[game + at.TRUMP]
-    out[2] = has(state[game + at.BEATERS], card)
-    out[3] = suit == state[game + at.LED]
-    out[4] = count(unseen & above) / 5 - 1
-    out[5] = chance_of_none(above, unseen, hidden)
-    out[6] = unseen & above == 0
-    out[7] = count(unseen & below) / 5 - 1
-    out[8] = count(hand & above) / 2
-    out[9] = count(hand & below) / 2
-    out[10] = hand & above == 0
-    out[11] = hand & below & state[game + at.BEATERS] == 0
-    out[12] = 2 * chance_to_take(state, game, unseen, card)
-    out[13] = card % RANKS / 6 - 1
+    out[CARD.is_trump] = suit == row[at.TRUMP]
+    out[CARD.beats_table] = has(row[at.BEATERS], card)
+    out[CARD.follows] = suit == row[at.LED]
+    out[CARD.unseen_above] = ratio(count(known.unseen & above) - 5, 5)
+    out[CARD.unbeaten] = chance_of_none(above, known.unseen, known.hidden)
+    out[CARD.master] = known.unseen & above == 0
+    out[CARD.unseen_below] = ratio(count(known.unseen & below) - 5, 5)
+    out[CARD.own_above] = ratio(count(known.hand & above), 2)
+    out[CARD.own_below] = ratio(count(known.hand & below), 2)
+    out[CARD.own_highest] = known.hand & above == 0
+    out[CARD.no_cheaper_winner] = known.hand & below & row[at.BEATERS] == 0
+    out[CARD.takes_trick] = 2 * takes_trick(known, known.possible, card)
+    out[CARD.rank] = ratio(card - RANKS * suit - 6, 6)

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from ..util.checks import numbers_from, show
-from .base import Observations, Table
+from .base import HasHandSize, Observations
 
 
 @runtime_checkable
@@ -18,7 +18,7 @@ class OwnEncoding(Protocol):
         """(games, ...), from a `View`."""
 
 
-def own_space(encoding: OwnEncoding, rules: Table) -> Box:
+def own_space(encoding: OwnEncoding, rules: HasHandSize) -> Box:
     space: object = encoding.space(rules)
     if not isinstance(space, Box):
         raise ValueError(f"{type(encoding).__name__}.space() must return a Box, not {show(space)}")
