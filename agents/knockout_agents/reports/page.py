@@ -6,7 +6,7 @@ from pathlib import Path
 from knockout_env.render import counted, fill_template
 
 from .blocks import Chart, Estimate, Grid, Label, unfolded
-from .layouts import layout_of, preamble_of
+from .layouts import layout_of, notices_of, setting_of
 from .results import Results
 from .scale import Scale
 
@@ -18,7 +18,8 @@ def as_html(results: Results) -> str:
     return fill_template(
         Path(__file__).with_name("report.html"),
         results=results,
-        preamble=preamble_of(results),
+        setting=setting_of(results),
+        notices=notices_of(results),
         layout=layout,
         # The widths at which the grids change their form depend on these.
         wrapping_columns=max((len(grid.columns) for grid in grids if not grid.dense), default=0),

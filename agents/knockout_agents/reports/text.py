@@ -14,7 +14,7 @@ from .blocks import (
     unfolded,
     with_adjusted,
 )
-from .layouts import layout_of, preamble_of
+from .layouts import layout_of, notices_of, setting_of
 from .positions import Position
 from .results import Results
 
@@ -34,7 +34,7 @@ class Columns(NamedTuple):
 
 def as_text(results: Results) -> Iterator[Line | Columns]:
     layout = layout_of(results)
-    yield from map(_line, preamble_of(results))
+    yield Line(setting_of(results))
     for section in layout.ending_on_the_answer():
         yield Line()
         yield Line(section.title, "bold")
@@ -42,9 +42,8 @@ def as_text(results: Results) -> Iterator[Line | Columns]:
             if number and isinstance(block, Chart):
                 yield Line()
             yield from _drawn(block)
-    if layout.conclusion:
-        yield Line()
-        yield from map(_line, layout.conclusion)
+    yield Line()
+    yield from map(_line, [*notices_of(results), *layout.conclusion])
 
 
 def _drawn(block: Block) -> Iterator[Line | Columns]:

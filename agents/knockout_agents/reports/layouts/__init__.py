@@ -5,7 +5,7 @@ from ..results import Results
 from .arena import arena_layout
 from .exploit import exploit_layout
 from .matches import compare_layout, eval_layout
-from .preamble import preamble_of
+from .notices import notices_of, setting_of
 
 
 def layout_of(results: Results) -> Layout:
@@ -18,4 +18,4 @@ def layout_of(results: Results) -> Layout:
     return exploit_layout(results)
 
 
-__all__ = ["layout_of", "preamble_of"]
+__all__ = ["layout_of", "notices_of", "setting_of"]

@@ -52,7 +52,9 @@ def arena_layout(results: ArenaResults) -> Layout:
         *_matches(results, labels),
         *_finishes(results, labels),
     ]
-    return Layout([], sections)
+    # A league's seed may be a fresh one, which the user has not seen.
+    seed = Paragraph(f"To play these deals again, give --seed {results['seed']}.")
+    return Layout([seed], sections)
 
 
 def _ranks(results: ArenaResults) -> list[Rank]:

@@ -66,7 +66,7 @@ def finish_sections(
         return Section(name, title, blocks, guide, page_only)
 
     if not samples:
-        return [section("finishes", "Speed", _by_heading(figures), "")]
+        return [section("speed", "Speed", _by_heading(figures), "")]
     sampled = {label: samples[label.text] for label in labels if label.text in samples}
     places = _shares({label: one.places for label, one in sampled.items()}, PLACES)
     rounds = _shares({label: one.knockout_rounds for label, one in sampled.items()}, ROUNDS)

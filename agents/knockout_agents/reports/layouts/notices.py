@@ -1,4 +1,4 @@
-"""What is said first of any result: what was played, and how much of it came from a store."""
+"""What is said of any result: what was played, if it was cut short, and what a store gave."""
 
 from knockout_env import Rules
 from knockout_env.render import counted, rules_in_words
@@ -9,8 +9,13 @@ from ..results import Results
 from ..wording import percent
 
 
-def preamble_of(results: Results) -> list[Paragraph]:
-    paragraphs = [Paragraph(_setting(results))]
+def setting_of(results: Results) -> str:
+    rules = rules_in_words(Rules(**results["rules"]))
+    return f"{rules}, seed {results['seed']}. Chance is {percent(results['chance'])}."
+
+
+def notices_of(results: Results) -> list[Paragraph]:
+    paragraphs = []
     if results["partial"]:
         paragraphs.append(Paragraph(f"Partial: {_shortfall(results)}.", "warning"))
     if "games_reused" in results:
@@ -21,14 +26,6 @@ def preamble_of(results: Results) -> list[Paragraph]:
         damage = f"The store had {counted(damaged, 'damaged row')}, whose games were played again."
         paragraphs.append(Paragraph(damage, "warning"))
     return paragraphs
-
-
-def _setting(results: Results) -> str:
-    rules = rules_in_words(Rules(**results["rules"]))
-    setting = f"{rules}, seed {results['seed']}. Chance is {percent(results['chance'])}."
-    if results["kind"] == "arena":  # a league's seed may be a fresh one
-        setting += f" To play these deals again, give --seed {results['seed']}."
-    return setting
 
 
 def _shortfall(results: Results) -> str:
