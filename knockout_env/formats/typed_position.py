@@ -14,10 +14,22 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
+from ..core import (
+    KNOCK,
+    MAX_SEATS,
+    NO_SUIT,
+    NOBODY,
+    RANKS,
+    SUITS,
+    RoundSetting,
+    entry,
+    has,
+    move,
+    offer_turn,
+    set_up_round,
+    suit_cards,
+)
 from ..core import layout as at
-from ..core.bits import KNOCK, MAX_SEATS, NO_SUIT, NOBODY, RANKS, SUITS, has, suit_cards
-from ..core.history import entry
-from ..core.play import RoundSetting, move, offer_turn, set_up_round
 from ..game.notation import NAMES, SUIT_NAMES, members, parse_card, parse_suit, words_of
 from ..game.position import check_in_deck
 from ..game.rules import FIELDS, HOUSE_RULES, Rules, blank_row

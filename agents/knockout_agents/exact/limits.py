@@ -3,7 +3,7 @@
 from math import perm
 
 from knockout_env import Rules
-from knockout_env.core.bits import RANKS, SUITS
+from knockout_env.core import RANKS, SUITS
 from knockout_env.game import brief, largest_hand
 from knockout_env.util import listed, show
 

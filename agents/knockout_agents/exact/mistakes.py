@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from knockout_env import View
+from knockout_env.core import RoundSetting
 from knockout_env.core import layout as at
-from knockout_env.core.play import RoundSetting
 from knockout_env.formats import Mistake, record_of_mistake
 from knockout_env.game import Floats, Game, Ints, Record
 from knockout_env.game.rows import rows_of

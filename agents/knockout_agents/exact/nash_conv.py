@@ -12,8 +12,7 @@ import numpy as np
 
 from knockout_env import Agent, Rules
 from knockout_env.agent import files_of, ready_agent
-from knockout_env.core.bits import SUITS
-from knockout_env.core.play import RoundSetting
+from knockout_env.core import SUITS, RoundSetting
 from knockout_env.game import Floats, Record
 from knockout_env.util import (
     StrPath,

@@ -6,12 +6,25 @@ from typing import NamedTuple
 import numpy as np
 
 from knockout_env import Batch, Rules, View
+from knockout_env.core import (
+    ALL_CARDS,
+    CALL,
+    DECK,
+    KNOCK,
+    NO_SUIT,
+    RANKS,
+    Buffer,
+    Cards,
+    Int,
+    Log,
+    NumpyBackend,
+    RoundSetting,
+    Rows,
+    move,
+    note_move,
+    setting_of,
+)
 from knockout_env.core import layout as at
-from knockout_env.core.backends import NumpyBackend, Rows
-from knockout_env.core.bits import ALL_CARDS, CALL, DECK, KNOCK, NO_SUIT, RANKS
-from knockout_env.core.history import Log, note_move
-from knockout_env.core.ops import Buffer, Cards, Int
-from knockout_env.core.play import RoundSetting, move, setting_of
 from knockout_env.game import Ints
 from knockout_env.game.rows import blank_log, choose_backend, log_of, rows_of, view_of
 

@@ -12,20 +12,22 @@ from typing import TypeAlias
 import numpy as np
 
 from knockout_env import Rules
-from knockout_env.core import layout as at
-from knockout_env.core.bits import NO_SUIT, NOBODY, RANKS
-from knockout_env.core.counting import cards_held
-from knockout_env.core.ops import lowest
-from knockout_env.core.play import (
+from knockout_env.core import (
+    NO_SUIT,
+    NOBODY,
+    RANKS,
     RoundSetting,
+    cards_held,
     end_round,
     give_call,
+    lowest,
     possible_callers,
     prepare_game,
     set_up_round,
     setting_of,
     suppose_tricks,
 )
+from knockout_env.core import layout as at
 from knockout_env.game import Floats, members
 from knockout_env.game.rows import blank_row
 

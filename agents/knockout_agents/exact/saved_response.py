@@ -7,13 +7,18 @@ play can reach. That keeps it small, and gives it a sensible move where the riva
 import numpy as np
 
 from knockout_env import Rules, View
+from knockout_env.core import (
+    CALL,
+    KNOCK,
+    Buffer,
+    action_of,
+    draw,
+    has,
+    round_begins_at,
+    run_per_game,
+    setting_of,
+)
 from knockout_env.core import layout as at
-from knockout_env.core.backends import run_per_game
-from knockout_env.core.bits import CALL, KNOCK, has
-from knockout_env.core.chance import draw
-from knockout_env.core.history import action_of, round_begins_at
-from knockout_env.core.ops import Buffer
-from knockout_env.core.play import setting_of
 from knockout_env.game import Floats, Ints
 from knockout_env.game.rows import log_of, rows_of
 from knockout_env.util import Output, StrPath, stored

@@ -3,10 +3,8 @@
 import numpy as np
 
 from knockout_env import View
+from knockout_env.core import CALL, NO_SUIT, NOBODY, action_of, count, lowest
 from knockout_env.core import layout as at
-from knockout_env.core.bits import CALL, NO_SUIT, NOBODY
-from knockout_env.core.history import action_of
-from knockout_env.core.ops import count, lowest
 from knockout_env.game import Floats, Ints, check_rng
 from knockout_env.game.rows import log_of, rows_of
 from knockout_env.util import StrPath, stored

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knockout_env import Rules
-from knockout_env.core.bits import NOBODY
+from knockout_env.core import NOBODY
 from knockout_env.game import Default, Ints, rules_from
 from knockout_env.util import (
     StrPath,

@@ -7,9 +7,7 @@ others are the cards played. A *key* adds up their hashes, and so forgets which 
 
 import numpy as np
 
-from knockout_env.core.bits import CALL, DECK, KNOCK, ONE_SUIT, RANKS, SUITS
-from knockout_env.core.chance import draw
-from knockout_env.core.ops import Bool, Int, lowest
+from knockout_env.core import CALL, DECK, KNOCK, ONE_SUIT, RANKS, SUITS, Bool, Int, draw, lowest
 from knockout_env.game import Ints
 
 from .tree import FIRST_CHOICE, Level, Tree

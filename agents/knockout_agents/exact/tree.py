@@ -17,21 +17,30 @@ from typing import NamedTuple
 import numpy as np
 
 from knockout_env import Rules
-from knockout_env.core import layout as at
-from knockout_env.core.backends import NumpyBackend, Rows, unpack
-from knockout_env.core.bits import (
+from knockout_env.core import (
     ALL_CARDS,
     KNOCK,
     MAX_SEATS,
     NO_SUIT,
     SUITS,
+    Buffer,
+    Int,
+    NumpyBackend,
+    RoundSetting,
+    Rows,
+    cards_held,
+    count,
     deck_cards,
     has,
+    legal_cards,
+    lowest,
+    move,
+    some,
     suit_cards,
+    those,
+    unpack,
 )
-from knockout_env.core.counting import cards_held
-from knockout_env.core.ops import Buffer, Int, count, lowest, some, those
-from knockout_env.core.play import RoundSetting, legal_cards, move
+from knockout_env.core import layout as at
 from knockout_env.game import Bools, Floats, Ints, members
 
 from .rounds import scores_of, start_row

@@ -14,14 +14,23 @@ from numpy.typing import ArrayLike, NDArray
 
 from knockout_env import Agent, Batch, View
 from knockout_env.agent import guarded, has_probabilities, probabilities_of, ready_agent
+from knockout_env.core import (
+    CALL,
+    KNOCK,
+    NO_SUIT,
+    WAIT,
+    Buffer,
+    Rows,
+    action_of,
+    count,
+    draw,
+    move,
+    note_move,
+    round_begins_at,
+    run_per_game,
+    start_round,
+)
 from knockout_env.core import layout as at
-from knockout_env.core.backends import Rows, run_per_game
-from knockout_env.core.bits import CALL, KNOCK, NO_SUIT
-from knockout_env.core.chance import draw
-from knockout_env.core.history import action_of, note_move, round_begins_at
-from knockout_env.core.kernels import WAIT
-from knockout_env.core.ops import Buffer, count
-from knockout_env.core.play import move, start_round
 from knockout_env.game import Ints, check_rng
 from knockout_env.game.rows import log_of, rows_of
 from knockout_env.util import StrPath, instance_of, number

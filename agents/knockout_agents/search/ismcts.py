@@ -13,12 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knockout_env import View
+from knockout_env.core import Buffer, Int, count, draw, has, lowest, move, run_per_game, scratch
 from knockout_env.core import layout as at
-from knockout_env.core.backends import run_per_game
-from knockout_env.core.bits import has
-from knockout_env.core.chance import draw
-from knockout_env.core.ops import Buffer, Int, count, lowest, scratch
-from knockout_env.core.play import move
 from knockout_env.game.rows import rows_of
 from knockout_env.util import number, stored, whole_number
 

@@ -7,20 +7,26 @@ from numpy.typing import ArrayLike, NDArray
 
 from knockout_env import Agent, Batch
 from knockout_env.agent import ask, guarded
-from knockout_env.core import layout as at
-from knockout_env.core.backends import run_per_game
-from knockout_env.core.bits import MAX_SEATS, RANKS, has
-from knockout_env.core.history import note_move
-from knockout_env.core.kernels import WAIT
-from knockout_env.core.ops import Buffer, Float, Seats, count, lowest
-from knockout_env.core.play import (
+from knockout_env.core import (
+    MAX_SEATS,
+    RANKS,
+    WAIT,
+    Buffer,
+    Float,
+    Seats,
+    count,
     end_round,
+    has,
     is_over,
+    lowest,
     move,
     next_round,
+    note_move,
     possible_callers,
     round_result,
+    run_per_game,
 )
+from knockout_env.core import layout as at
 from knockout_env.game import Bools, Ints
 from knockout_env.game.rows import log_of, rows_of
 

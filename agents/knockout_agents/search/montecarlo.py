@@ -8,11 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knockout_env import View
+from knockout_env.core import Buffer, draw, lowest, move, run_per_game, scratch
 from knockout_env.core import layout as at
-from knockout_env.core.backends import run_per_game
-from knockout_env.core.chance import draw
-from knockout_env.core.ops import Buffer, lowest, scratch
-from knockout_env.core.play import move
 from knockout_env.game.rows import rows_of
 from knockout_env.util import stored, whole_number
 

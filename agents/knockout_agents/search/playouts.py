@@ -9,12 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knockout_env import Batch
+from knockout_env.core import (
+    NO_SUIT,
+    Buffer,
+    below,
+    byte_of,
+    count,
+    draw,
+    has,
+    move,
+    nth,
+    run_per_game,
+    scratch,
+)
 from knockout_env.core import layout as at
-from knockout_env.core.backends import run_per_game
-from knockout_env.core.bits import NO_SUIT, byte_of, has, nth
-from knockout_env.core.chance import below, draw
-from knockout_env.core.ops import Buffer, count, scratch
-from knockout_env.core.play import move
 from knockout_env.game.rows import rows_of
 from knockout_env.util import instance_of, whole_number
 

@@ -15,21 +15,24 @@ from numpy.typing import ArrayLike, NDArray
 
 from knockout_env import Agent, Batch, Rules, View
 from knockout_env.agent import ready_agent
-from knockout_env.core import layout as at
-from knockout_env.core.backends import run_per_game
-from knockout_env.core.bits import NO_SUIT, has
-from knockout_env.core.chance import family_seed
-from knockout_env.core.kernels import WAIT
-from knockout_env.core.ops import Buffer, count, scratch
-from knockout_env.core.play import (
+from knockout_env.core import (
+    NO_SUIT,
+    WAIT,
+    Buffer,
     RoundSetting,
+    count,
     deal_round,
+    family_seed,
+    has,
     possible_callers,
     prepare_game,
+    run_per_game,
     safe_seats,
+    scratch,
     set_up_round,
     suppose_tricks,
 )
+from knockout_env.core import layout as at
 from knockout_env.game import Bools, Ints, as_actions, check_rng
 from knockout_env.game.rows import (
     batch_of,

@@ -13,12 +13,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knockout_env import Batch, View
+from knockout_env.core import (
+    NOBODY,
+    SUITS,
+    WORLD,
+    Buffer,
+    Cards,
+    Float,
+    Int,
+    below,
+    cards_held,
+    count,
+    draw,
+    is_void,
+    lowest,
+    nth,
+    run_per_game,
+    scratch,
+    suit_cards,
+    unseen_cards,
+)
 from knockout_env.core import layout as at
-from knockout_env.core.backends import run_per_game
-from knockout_env.core.bits import NOBODY, SUITS, nth, suit_cards
-from knockout_env.core.chance import WORLD, below, draw
-from knockout_env.core.counting import cards_held, is_void, unseen_cards
-from knockout_env.core.ops import Buffer, Cards, Float, Int, count, lowest, scratch
 from knockout_env.game import MAX_GAMES, check_rng
 from knockout_env.game.rows import backend_of, batch_of, log_of, rows_of
 from knockout_env.util import instance_of, known_names, whole_number
