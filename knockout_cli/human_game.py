@@ -26,7 +26,7 @@ from knockout_env.util import Output, valid_seed
 SEAT = 0
 NAMES = ("You", "Ann", "Ben", "Cleo", "Dev", "Eve", "Finn")
 USUAL_OPPONENT = "heuristic"
-HINT_WORLDS = 5000
+ADVISER = MonteCarloAgent(worlds=5000)
 
 
 class HumanGame:
@@ -34,13 +34,16 @@ class HumanGame:
         """Saving brings `record` up to date, and changes nothing else in it."""
         players = game.rules.num_players
         names = player_names(record, players) if record.get("players") else NAMES[:players]
-        self.game, self.names, self._record = game, [NAMES[SEAT], *names[1:]], record
+        self.game = game
+        self.names = [NAMES[SEAT], *names[1:]]
+        self._record = record
         self._agents = one_for_each_seat(ready_opponents(against, game.rules), game.rules)
 
     @classmethod
     def new(cls, rules: Mapping[str, object], seed: int | None, against: list[str] | None) -> Self:
         game = Game.dealt(rules_from(rules), fresh_seed() if seed is None else valid_seed(seed))
-        against, names = against or [USUAL_OPPONENT], list(NAMES[: game.rules.num_players])
+        against = against or [USUAL_OPPONENT]
+        names = list(NAMES[: game.rules.num_players])
         return cls(game, record_of(game) | {"players": names, "opponents": against}, against)
 
     @classmethod
@@ -69,14 +72,15 @@ class HumanGame:
         """Make the person's legal move, or with None the agent's. Returns the account of it."""
         game = self.game
         if action is None:
-            failure, agent = f"{self.names[game.turn]} failed", self._agents[game.turn - 1]
+            failure = f"{self.names[game.turn]} failed"
+            agent = self._agents[game.turn - 1]
             action = int(guarded(failure, ask, agent, game.view(), self._rng())[0])
         account = tell_move(game.row, action, self.names)
         game.play(action)
         return account
 
     def hint(self) -> list[Prospect]:
-        return advise(self.game.view(), MonteCarloAgent(HINT_WORLDS), self._rng())
+        return advise(self.game.view(), ADVISER, self._rng())
 
     def save(self, path: Output) -> None:
         save_records(path, continued(self._record, self.game))

@@ -42,7 +42,8 @@ def replay(
         played = game_from(record)
     else:
         played, record, later = read_game(file, game)
-    names, mistake = player_names(record, played.rules.num_players), mistake_in(record, played)
+    names = player_names(record, played.rules.num_players)
+    mistake = mistake_in(record, played)
     if target:
         advisers = {name: ready_agent(name, played.rules) for name in agent or ()}
         write_atomically(target, replay_page(played, names, advisers, mistake))
@@ -51,7 +52,8 @@ def replay(
     for line in tell_game(played, names):
         say(line)
     if mistake:
-        position, names = mistake.position, told_apart(names)
+        position = mistake.position
+        names = told_apart(names)
         say("\nThe mistake", "bold")
         console().print(as_text(scene_of(position, position.turn, names)))
         say("\n".join(["", *tell_mistake(mistake, names)]))
@@ -82,32 +84,33 @@ def advise(
     import numpy as np
 
     from knockout_agents import MonteCarloAgent
-    from knockout_agents.search import advise
+    from knockout_agents.search import advise, assumptions_of
     from knockout_env.agent import ready_agent
     from knockout_env.formats import read_notes
-    from knockout_env.game import NAMES, pretty
+    from knockout_env.game import NAMES, pretty, printable
     from knockout_env.util import valid_seed
 
     if agent and worlds is not None:
         raise ValueError("--worlds is for the usual adviser; give an --agent its own options")
-    view, rng = read_notes(file), np.random.default_rng(valid_seed(seed))
+    view = read_notes(file)
+    rng = np.random.default_rng(valid_seed(seed))
     worlds = WORLDS if worlds is None else worlds
     with redirect_stdout(sys.stderr):  # for whatever a user's agent prints
         adviser = ready_agent(agent, view.rules) if agent else MonteCarloAgent(worlds)
         prospects = advise(view, adviser, rng)
+        assumes = assumptions_of(adviser)
     if as_json:
         moves = [{"move": NAMES[p.action], "survive": p.survive, "win": p.win} for p in prospects]
         source = {"worlds": None, "agent": agent} if agent else {"worlds": worlds}
-        print(json.dumps({"moves": moves, **source, "seed": seed}))
+        print(json.dumps({"moves": moves, **source, "assumes": assumes, "seed": seed}))
         return
     print_table(
         "Your chances after each move, best first",
         ["Move", "Survive the round", "Win the game"],
         ([pretty(p.action), f"{p.survive:.1%}", f"{p.win:.1%}"] for p in prospects),
     )
-    if agent:
-        say(f"\nAs estimated by {agent}.")
-        return
-    say(f"\nFrom {worlds:,} deals that fit, with everyone playing greedily afterwards.")
-    # Hoeffding's bound, which holds for any number of worlds.
-    say(f"With 95% confidence, sampling moves a figure by at most {136 / worlds**0.5:.1f} points.")
+    say(f"\nAs estimated by {agent or f'montecarlo, from {worlds:,} deals that fit'}.")
+    say(printable(assumes))
+    say("Against rivals who play otherwise, the true chances can be far from these.")
+    if not agent:
+        say("For an adviser that draws conclusions from their play, add --agent expert.")

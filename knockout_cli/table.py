@@ -3,13 +3,14 @@
 import sys
 import time
 
-from knockout_env import View
+from knockout_agents.search import assumptions_of
+from knockout_env import Rules, View
 from knockout_env.game import CALL, KNOCK, RANKS, SUIT_NAMES, look_alike, parse_move, pretty
 from knockout_env.render import scene_of
 from knockout_env.render.text import as_text, console
 from knockout_env.util import Output, listed
 
-from .human_game import SEAT, HumanGame
+from .human_game import ADVISER, SEAT, HumanGame
 from .output import print_table, say
 
 RULES = """\
@@ -19,14 +20,26 @@ How to play
   If you have none, play any card. One suit is trumps, and beats all the others.
   The highest trump takes the trick, or else the highest card of the suit led.
   Aces are high. If you take no trick in a round, you are knocked out.
-  The last player left wins. On the table, a * marks the card that is winning.
+  Each round has one card fewer, and whoever took most tricks names its trumps.
+  The last player left wins. On the table, a * marks the card that is winning."""
+DOGS_LIFE = """\
+The dog's life
+  The first players of the game to take no trick are not out yet: they are dogs.
+  A dog is dealt one card. In each trick it may play that card, whatever was led,
+  or type knock to keep it for a later trick. In the last trick it must play.
+  If the card takes a trick, the dog gets a full hand again. If not, it is out."""
+TYPING = """\
 Type a card, like QS or 10h (C clubs, D diamonds, H hearts, S spades).
 You can also type hint, help or quit."""
 
 
+def _help(rules: Rules) -> str:
+    return "\n".join([RULES, DOGS_LIFE, TYPING] if rules.dogs_life else [RULES, TYPING])
+
+
 def play_at_terminal(human: HumanGame, path: Output, pause: float) -> None:
     game = human.game
-    say(RULES)
+    say(_help(game.rules))
     say(f"\nYou play against {listed(human.names[1:], 'and')}.")
     try:
         while not game.over:
@@ -40,7 +53,10 @@ def play_at_terminal(human: HumanGame, path: Output, pause: float) -> None:
             if outcome:
                 say("\n".join(outcome), "bold")
             if sys.stdout.isatty() and game.is_in(SEAT):
-                time.sleep(pause * (2 if outcome else not yours))
+                if outcome:
+                    time.sleep(2 * pause)
+                elif not yours:
+                    time.sleep(pause)
     except (EOFError, KeyboardInterrupt):
         say()
     finally:
@@ -55,7 +71,8 @@ def play_at_terminal(human: HumanGame, path: Output, pause: float) -> None:
 
 def _ask(human: HumanGame) -> int:
     view = human.game.view()
-    legal, hand = (flags[0].nonzero()[0].tolist() for flags in (view.action_mask(), view.hand))
+    legal = view.action_mask()[0].nonzero()[0].tolist()
+    hand = view.hand[0].nonzero()[0].tolist()
     say()
     console().print(as_text(scene_of(human.game, SEAT, human.names)))
     say(_guidance(view, legal))
@@ -63,7 +80,9 @@ def _ask(human: HumanGame) -> int:
         "Your hand: " + " ".join(f"[{pretty(c)}]" if c in legal else pretty(c) for c in hand),
         "bold",
     )
-    choices = listed(map(pretty, legal)) + " (just press Enter)" * (len(legal) == 1)
+    choices = listed(map(pretty, legal))
+    if len(legal) == 1:
+        choices += " (just press Enter)"
     while True:
         say(f"Choose {choices}.")
         typed = input("> ").strip()
@@ -72,7 +91,7 @@ def _ask(human: HumanGame) -> int:
         if typed.lower() in ("hint", "?"):
             _hint(human)
         elif typed.lower() in ("help", "rules"):
-            say(RULES)
+            say(_help(view.rules))
         elif not typed and len(legal) == 1:
             return int(legal[0])
         elif typed and (action := _understand(typed, view, legal)) is not None:
@@ -118,3 +137,4 @@ def _hint(human: HumanGame) -> None:
     rows = ([pretty(p.action), f"{p.survive:.0%}", f"{p.win:.0%}"] for p in prospects)
     title = f"I would choose {pretty(prospects[0].action)}."
     print_table(title, ["Move", "Chance to stay in", "Chance to win"], rows)
+    say(assumptions_of(ADVISER))

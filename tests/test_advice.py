@@ -6,9 +6,12 @@ import pytest
 from helpers import SAMPLES, TABLES, knockout, random_game
 from hypothesis import assume, given
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
 import knockout_env as ko
+from knockout_agents import sample_worlds, weigh_worlds
 from knockout_agents.search.advice import advise
+from knockout_cli import app
 from knockout_env.formats.typed_position import read_notes, view_from_notes
 
 CLEAN = "players: 3\ntrumps: H\nhand: QS TH 4D\nplayed: AC 7C 2H KD 9D\n"
@@ -19,7 +22,7 @@ CLEAN = "players: 3\ntrumps: H\nhand: QS TH 4D\nplayed: AC 7C 2H KD 9D\n"
 def test_notes_of_a_real_game_give_that_players_view(rules, seed, moves):
     env = random_game(seed, moves, **rules)
     view, dealt = env.view(), env.record()["rounds"][-1]
-    assume(not view.done[0] and (dealt["trump"] or rules["lead"] == "caller"))
+    assume(not view.done[0])
     seats = [
         s % rules["num_players"]
         for s in range(dealt["leader"], dealt["leader"] + rules["num_players"])
@@ -33,6 +36,8 @@ def test_notes_of_a_real_game_give_that_players_view(rules, seed, moves):
         "played": " ".join(dealt["plays"]),
         "lead": rules["lead"],
     }
+    if dealt["caller"] is not None:
+        notes["caller"] = seats.index(dealt["caller"])
     if dealt.get("dogs"):
         notes |= {
             "dogs": " ".join(str(seats.index(dog)) for dog in dealt["dogs"]),
@@ -41,6 +46,7 @@ def test_notes_of_a_real_game_give_that_players_view(rules, seed, moves):
     typed = view_from_notes("\n".join(f"{key}: {value}" for key, value in notes.items()))
     assert seats[typed.seat[0]] == view.seat[0]
     assert (np.flatnonzero(typed.action_mask()) == np.flatnonzero(view.action_mask())).all()
+    assert [*seats, -1][typed.caller[0]] == view.caller[0]
     for name in ("played", "voids", "tricks"):
         assert (getattr(typed, name)[0] == getattr(view, name)[0, seats]).all()
 
@@ -79,12 +85,35 @@ def test_everyday_variations_read_the_same(text, encoding):
         ("KD 9D", "\nhand: 2C", "given twice"),
         ("QS TH 4D\nplayed: AC 7C 2H KD 9D", "2C 3S\nplayed: AC 7C 2H", "you hold clubs"),
         ("trumps: H", "trumps: H\nturned up: 2S", "its suit must be trumps"),
+        ("trumps: H", "trumps: H\ncaller: 1", "the caller leads"),
+        ("trumps: H", "trumps: H\ncaller: me", "0 for the first leader"),
+        ("trumps: H", "trumps: H\ncaller: 3\nlead: dealer_left", "from 0 to 2"),
+        ("trumps: H", "turned up: 3H\ncaller: 0", "there is no caller"),
+        (CLEAN, "players: 3\nhand: QS\nlead: dealer_left", "to name them, 'caller"),
         ("trumps: H", "trumps: H\nformat: knockout-position/2", "newer"),
     ],
 )
 def test_an_impossible_position_is_explained(old, new, cause):
     with pytest.raises(ValueError, match=cause):
         view_from_notes(CLEAN.replace(old, new))
+
+
+@pytest.mark.parametrize("caller", [0, 1])
+def test_trumps_can_be_asked_for_from_any_seat(caller):
+    view = view_from_notes(f"players: 2\nhand: 2S\nlead: dealer_left\ncaller: {caller}")
+    assert (view.seat[0], view.caller[0], view.leader[0]) == (caller, caller, 0)
+    first, *others = advise(view, ko.load_agent("montecarlo:worlds=9000"), np.random.default_rng(0))
+    assert (ko.Move(first.action), len(others)) == ("S", 3)
+    assert first.win == pytest.approx(39 / 51, abs=0.02)
+
+
+def test_an_adviser_can_draw_conclusions_from_a_typed_call():
+    """With two cards each, greedy names a suit that it holds."""
+    view = view_from_notes("players: 2\nhand: 2S 3D\ntrumps: H\nlead: dealer_left\ncaller: 1")
+    rng = np.random.default_rng(0)
+    worlds = sample_worlds(view, 200, rng)
+    believed = weigh_worlds(view, worlds, "greedy", rng)[0] > 0
+    assert worlds.view(seat=1).hand[believed, 26:39].any(axis=1).all()
 
 
 def test_a_position_that_no_deal_fits_is_refused():
@@ -100,6 +129,28 @@ def test_advise_gives_each_legal_move_its_chances():
     moves = json.loads(knockout("advise", "position.txt", "--json").stdout)["moves"]
     assert (moves[0]["move"], len(moves)) == ("S", 4)
     assert moves[0]["win"] == moves[0]["survive"] == pytest.approx(39 / 51, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("flags", "assumed"),
+    [
+        (["--worlds", "9"], "not from which cards"),
+        (["--agent", "expert:worlds=9"], "how they have"),
+    ],
+)
+def test_advice_says_what_it_assumes_and_claims_no_accuracy(flags, assumed):
+    Path("position.txt").write_text(CLEAN)
+    printed = " ".join(CliRunner().invoke(app, ["advise", "position.txt", *flags]).stdout.split())
+    assert assumed in printed
+    assert "can be far from these" in printed
+    assert "at most" not in printed
+
+
+@pytest.mark.parametrize("dogs", [False, True])
+def test_the_help_in_play_explains_the_dogs_life_where_there_is_one(dogs):
+    flags = ["play", "--dogs-life"] if dogs else ["play"]
+    printed = CliRunner().invoke(app, flags, input="help\nquit\n").stdout
+    assert printed.count("type knock") == (2 if dogs else 0)
 
 
 @pytest.mark.slow

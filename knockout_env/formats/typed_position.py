@@ -7,6 +7,7 @@
             KD 9D
 
 It is the writer's turn, so the order of the cards settles who sits where and who took each trick.
+Seats are counted from the round's first leader, who is 0.
 """
 
 import re
@@ -15,6 +16,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..core import (
+    CALL,
     KNOCK,
     MAX_SEATS,
     NO_SUIT,
@@ -39,9 +41,11 @@ from ..util.checks import known_names, one_of, show, whole_number
 from ..util.files import StrPath, blamed_on, check_format, read_text
 
 MAX_FILE_BYTES = 2**16
+SEAT = "0 for the first leader, 1 for the player on its left, and so on"
 
 RULE_KEYS = {name.replace("_", " "): name for name in HOUSE_RULES}
-KEYS = ("players", "hand", "trumps", "turned up", "played", "trick", "dogs", *RULE_KEYS, "format")
+ROUND_KEYS = "players", "hand", "trumps", "turned up", "caller", "played", "trick", "dogs"
+KEYS = (*ROUND_KEYS, *RULE_KEYS, "format")
 SYNONYMS = {
     "trump": "trumps",
     "num players": "players",
@@ -50,7 +54,8 @@ SYNONYMS = {
     "table": "trick",
     "my hand": "hand",
 }
-YES, NO = ("yes", "true", "on"), ("no", "false", "off")
+YES = "yes", "true", "on"
+NO = "no", "false", "off"
 QUOTES = "['\"\u2018\u2019\u201c\u201d]"
 
 
@@ -69,19 +74,26 @@ def view_from_notes(text: str) -> View:
     hand, played, turned_up = _cards(notes)
     rules, dogs, life_left = _table(notes, len(hand), len(played))
     trump = _trump(notes, turned_up)
-    leader_called = not (turned_up or dogs & 1) and rules.lead == "caller"
-    if trump == NO_SUIT and (played or not leader_called):
-        raise ValueError("give 'trumps: ...'; leave it out only when you are to name them and lead")
+    caller = _caller(notes, rules, dogs, bool(turned_up))
+    if trump == NO_SUIT and played:
+        raise ValueError("give 'trumps: ...'; leave it out only when you are to name them")
+    if trump == NO_SUIT and caller == NOBODY:
+        raise ValueError(f"give 'trumps: ...', or if you are to name them, 'caller: ...': {SEAT}")
 
     size = rules.hand_size
     if not turned_up:  # a later round of an ordinary game, which is what agents are made for
         usual = replace(rules, hand_size=Rules.hand_size).hand_size
         rules = replace(rules, hand_size=max(size, usual))
     check_in_deck(sum(1 << card for card in hand + played + turned_up if card != KNOCK), rules)
-    row, everyone = blank_row(rules), (1 << rules.num_players) - 1  # seat 0 led the first trick
-    setting = RoundSetting(size, everyone, 0 if leader_called else NOBODY, 0, dogs, int(life_left))
-    set_up_round(row, 0, setting, sum(1 << card for card in turned_up), trump)
+    row = blank_row(rules)
+    everyone = (1 << rules.num_players) - 1
+    setting = RoundSetting(size, everyone, caller, 0, dogs, int(life_left))
+    shown = sum(1 << card for card in turned_up)
+    set_up_round(row, 0, setting, shown, trump if caller == NOBODY else NO_SUIT)
     log = []
+    if caller != NOBODY and trump != NO_SUIT:  # as a move, so that an adviser can infer from it
+        log.append(entry(caller, CALL + trump))
+        move(row, 0, CALL + trump)
     for number, action in enumerate(played, 1):
         log.append(entry(row[at.TURN], action))
         with blamed_on(f"played, move {number}"):
@@ -101,7 +113,8 @@ def _parse(text: str) -> dict[str, str]:
             with blamed_on(f"line {number}"):
                 if match := re.fullmatch(r"([^:=]+)[:=](.*)", value):
                     key = " ".join(re.sub("[_-]", " ", match[1]).lower().split())
-                    key, value = SYNONYMS.get(key, key), match[2].strip()
+                    key = SYNONYMS.get(key, key)
+                    value = match[2].strip()
                     known_names("key", [key], KEYS)
                     if key in notes and key not in ("played", "trick"):
                         raise ValueError(f"'{key}' is given twice")
@@ -121,7 +134,9 @@ def _cards(notes: dict[str, str]) -> tuple[list[int], list[int], list[int]]:
         with blamed_on(key):
             return [KNOCK if may_knock and w.lower() == "knock" else parse_card(w) for w in words]
 
-    hand, played, turned_up = read("hand"), read("played") + read("trick"), read("turned up")
+    hand = read("hand")
+    played = read("played") + read("trick")
+    turned_up = read("turned up")
     if len(turned_up) > 1:
         raise ValueError("only one card is turned up")
     for card, copies in Counter(hand + played + turned_up).items():
@@ -140,7 +155,26 @@ def _table(notes: dict[str, str], held: int, moves: int) -> tuple[Rules, int, bo
     given.setdefault("hand_size", held + moves // players)
     rules = Rules(players, **given)
     dogs = sum(1 << seat for seat in seats)
-    return replace(rules, dogs_life=True) if dogs else rules, dogs, rules.dogs_life and not dogs
+    if dogs:
+        return replace(rules, dogs_life=True), dogs, False
+    return rules, dogs, rules.dogs_life
+
+
+def _caller(notes: dict[str, str], rules: Rules, dogs: int, first_round: bool) -> int:
+    """NOBODY if trumps were turned up, or if the notes leave it open."""
+    if not notes.get("caller"):
+        leader_called = rules.lead == "caller" and not first_round and not has(dogs, 0)
+        return 0 if leader_called else NOBODY
+    if not notes["caller"].isdecimal():
+        raise ValueError(f"the caller must be a seat, not {show(notes['caller'])}: {SEAT}")
+    caller = _number("caller", notes["caller"], 0, rules.num_players - 1)
+    if first_round:
+        raise ValueError("a card is turned up, so there is no caller")
+    if has(dogs, caller):
+        raise ValueError("a dog cannot be the caller")
+    if rules.lead == "caller" and caller != 0:
+        raise ValueError("the caller leads, and so is seat 0, unless you add 'lead: dealer_left'")
+    return caller
 
 
 def _rule(key: str, text: str) -> Any:

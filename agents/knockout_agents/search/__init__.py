@@ -1,3 +1,3 @@
 """Looking ahead: sampled worlds, rollouts, and the bots that search with them."""
 
-from .advice import Prospect, advise
+from .advice import Prospect, advise, assumptions_of

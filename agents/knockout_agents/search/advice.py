@@ -16,6 +16,13 @@ class Prospect(NamedTuple):
     win: float  # the game
 
 
+def assumptions_of(agent: Agent) -> str:
+    """What the agent's chances take the rivals to do, as a sentence."""
+    if assumed := getattr(agent, "chances_assume", None):
+        return f"These chances assume that {assumed}."
+    return "This agent does not say what its chances assume about the rivals."
+
+
 def advise(view: View, agent: Agent, rng: np.random.Generator) -> list[Prospect]:
     """The legal moves in a view of one game, best first, by the agent's `chances`."""
     if not hasattr(agent, "chances"):
@@ -27,7 +34,8 @@ def advise(view: View, agent: Agent, rng: np.random.Generator) -> list[Prospect]
             "no deal fits: too few unseen cards are left in the suits that others hold"
         )
     chances = guarded("the agent failed", lambda: np.array(agent.chances(view, rng), float))
-    legal, shape = np.flatnonzero(view.action_mask()[0]).tolist(), (1, view.rules.num_actions)
+    legal = np.flatnonzero(view.action_mask()[0]).tolist()
+    shape = 1, view.rules.num_actions
     if chances.shape != (2, *shape) or not np.isfinite(chances[..., legal]).all():
         raise ValueError(f"chances() must give two arrays of finite numbers, each of shape {shape}")
     (survive,), (win,) = chances

@@ -77,6 +77,13 @@ class LookaheadAgent(BuiltInAgent):
         is_agent = not (given is None or callable(given)) or hasattr(given, "act")
         self._beliefs: Agent | BeliefFunction | None = load_agent(given) if is_agent else given
 
+    @property
+    def chances_assume(self) -> str:
+        future = "everyone plays like the search's own policy from here on"
+        if self._beliefs is None:
+            return f"{future}. The rivals' hands are guessed from their voids alone"
+        return f"{future}. The rivals' hands are guessed from how they have played this round"
+
     def prepare(self, rules: Rules) -> None:
         for part in self._agents():
             ready_agent(part, rules)

@@ -26,6 +26,10 @@ class MonteCarloAgent(SearchAgent):
     """Plays each of `worlds` sampled deals greedily to the round's end, after each legal move."""
 
     preferences_are = "chance to win the game"
+    chances_assume = (
+        "everyone plays like greedy from here on. The rivals' hands are guessed from their voids "
+        "and from the call, and not from which cards they chose to play"
+    )
 
     def __init__(self, worlds: int = 1000) -> None:
         self._worlds = whole_number("worlds", worlds, 1, MAX_WORLDS)
