@@ -7,6 +7,7 @@ import numpy as np
 from knockout_env import Agent, View
 from knockout_env.agent import ask, guarded, has_probabilities, probabilities_of
 from knockout_env.game import Floats, Ints
+from knockout_env.util import working_time
 
 from ..bots.randomness import generator_states
 from .positions import Positions
@@ -28,6 +29,10 @@ MISDECLARED = "{} does not make its moves as often as its probabilities(view) sa
 REMEMBERS = "the play of {} depends on earlier rounds, so the figure is for its play after one past"
 
 
+class OutOfTime(Exception):
+    """The budget is spent."""
+
+
 def realization_plan(positions: Positions, seats: list["PolicyExtraction"]) -> Floats:
     """Every seat's plan. An agent is not asked about a state that its own play never reaches."""
     plan = blank_plan(positions.tree)
@@ -47,8 +52,10 @@ def in_chunks(states: Ints) -> Iterator[slice]:
 class PolicyExtraction:
     """`caveat` holds the first reason found why the answers are not all there is to the agent."""
 
-    def __init__(self, agent: Agent, name: str) -> None:
-        self._agent, self._name = agent, name
+    def __init__(self, agent: Agent, name: str, deadline: float) -> None:
+        self._agent = agent
+        self._name = name
+        self._deadline = deadline
         self._rng, self._sampler = np.random.default_rng(0).spawn(2)
         self.caveat: str | None = None
 
@@ -59,7 +66,8 @@ class PolicyExtraction:
 
     def probabilities(self, positions: Positions, level: Level, states: Ints) -> Floats:
         """(choices, states): how often the agent makes each of the level's moves."""
-        declared, before = self._declares, generator_states(self._rng)
+        declared = self._declares
+        before = generator_states(self._rng)
         given = self._ask(positions, level, states)
         if not self.caveat:
             drew = not self._declares and (declared or generator_states(self._rng) != before)
@@ -76,6 +84,8 @@ class PolicyExtraction:
     ) -> Floats:
         given = np.empty((len(level.actions), len(states)))
         for some in in_chunks(states):
+            if working_time() > self._deadline:
+                raise OutOfTime
             view = positions.view(level, states[some], None if pasts is None else pasts[some])
             actions = positions.actions(level, states[some])
             given[:, some] = self.answers(view)[np.arange(len(view)), actions]
@@ -102,7 +112,8 @@ class PolicyExtraction:
 
         Each move must be possible, and two draws must agree about as often as they should.
         """
-        declared, failure = self.answers(view), f"{self._name} failed"
+        declared = self.answers(view)
+        failure = f"{self._name} failed"
         draws = [guarded(failure, ask, self._agent, view, self._rng) for _ in range(2)]
         agree = np.minimum((declared**2).sum(axis=1), 1)
         surplus = np.count_nonzero(draws[0] == draws[1]) - agree.sum()

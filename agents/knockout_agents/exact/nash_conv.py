@@ -4,6 +4,7 @@ The gains add up to NashConv (Lanctot et al., arXiv 1711.00832). Ours are in cha
 are found a round at a time, which is exact if no agent's play depends on earlier rounds.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NotRequired, TypedDict, cast
@@ -21,9 +22,10 @@ from knockout_env.util import (
     is_list,
     seeded_globals,
     whole_number,
+    working_time,
 )
 
-from .extraction import PolicyExtraction, realization_plan
+from .extraction import OutOfTime, PolicyExtraction, realization_plan
 from .limits import check_solvable
 from .mistakes import Mistakes
 from .positions import Positions
@@ -58,8 +60,9 @@ class Seat(TypedDict):
 
 class Exploitability(TypedDict):
     gain: float  # the mean of the seats'
-    nash_conv: float  # their sum
-    seats: list[Seat]
+    nash_conv: NotRequired[float]  # their sum; a walk that was cut short has neither
+    seats: NotRequired[list[Seat]]
+    partial: bool
     exact: bool
     caveat: NotRequired[str]  # why it is not exact
     information_states: int  # those with a choice, for every seat and first dealer
@@ -74,36 +77,54 @@ def exploitability(
     *,
     out: StrPath | None = None,
     positions: int = 0,
+    seconds: float = math.inf,
 ) -> Exploitability:
     """What each seat can gain by knowing how the others play. A list has an agent for each seat.
 
     `progress` is called with the fraction done. The best response is saved as `out`, and up to
     `positions` records show the costliest mistakes.
+
+    After `seconds` it gives what is gained in the deals so far, which is a lower bound, and saves
+    no response. On Ctrl-C the exception has the same as `results`.
     """
     check_solvable(rules)
-    progress, given = callback("progress", progress), _by_name(agent, rules)
+    progress = callback("progress", progress)
+    given = _by_name(agent, rules)
     inputs = (file for one in given.values() for file in files_of(one))
     output = None if out is None else check_writable(out, False, inputs)
-    mistakes, response = Mistakes(whole_number("positions", positions, 0, 10_000)), ResponseTable()
+    mistakes = Mistakes(whole_number("positions", positions, 0, 10_000))
+    response = ResponseTable()
     with seeded_globals(0):
-        seats = [PolicyExtraction(ready_agent(one, rules), name) for name, one in given.items()]
+        agents = {name: ready_agent(one, rules) for name, one in given.items()}
+    deadline = working_time() + seconds
+    seats = [PolicyExtraction(one, name, deadline) for name, one in agents.items()]
     seats *= rules.num_players // len(seats)
-
     walk = _Walk(rules)
-    with seeded_globals(0):  # again, since loading an agent may have brought in torch
-        for done, share, round in _real_rounds(rules):
-            plan = realization_plan(round, seats)
-            for seat, values in enumerate(walk.add(round, plan, share)):
-                mistakes.add(round, plan, seat, values, share)
-                if output:
-                    response.add(round, seat, values)
-            if progress:
-                progress(done)
+
+    def result_so_far() -> Exploitability:
         result = walk.result(next((seat.caveat for seat in seats if seat.caveat), None))
-        if output:
-            response.save(output, rules, {"gain": result["gain"], "exact": result["exact"]})
         if positions:
             result["positions"] = mistakes.records(walk.reach(), seats)
+        return result
+
+    with seeded_globals(0):  # again, since loading an agent may have brought in torch
+        try:
+            for done, share, round in _real_rounds(rules):
+                plan = realization_plan(round, seats)
+                for seat, values in enumerate(walk.add(round, plan, share)):
+                    mistakes.add(round, plan, seat, values, share)
+                    if output:
+                        response.add(round, seat, values)
+                if progress:
+                    progress(done)
+        except OutOfTime:
+            return result_so_far()
+        except KeyboardInterrupt as stop:
+            stop.results = result_so_far()  # type: ignore[attr-defined]
+            raise
+        result = result_so_far()
+    if output:
+        response.save(output, rules, {"gain": result["gain"], "exact": result["exact"]})
     return result
 
 
@@ -122,7 +143,9 @@ def _real_rounds(rules: Rules) -> Iterator[tuple[float, float, Positions]]:
     chance of that card, and its positions.
     """
     rounds = rounds_of(rules) if rules.hand_size > 1 else []  # one card leaves nobody a choice
-    cards, players, done = SUITS * rules.ranks, rules.num_players, 0
+    cards = SUITS * rules.ranks
+    players = rules.num_players
+    done = 0
     for round in rounds:
         for turned_up in turned_up_clubs(rules, round):
             tree = grow(rules, round, turned_up)
@@ -139,24 +162,36 @@ class _Walk:
 
     def __init__(self, rules: Rules) -> None:
         players = rules.num_players
-        self._rules, self._states = rules, 0
+        self._rules = rules
+        self._states = 0
+        self._share_walked = 0.0 if rules.hand_size > 1 else 1.0  # of the deals of round 1
         self._openings = rotations(first_round(rules), players)
         self._best: Chances = defaultdict(lambda: np.zeros(players), final_chances(players))
         self._scores: dict[RoundSetting, Floats] = {}  # the chance of each
         self._losses: Chances = defaultdict(lambda: np.zeros(len(DECISIONS)))
 
     def add(self, positions: Positions, plan: Floats, share: float) -> Iterator[Floats]:
-        """Yields each seat's `best_response`, from the opener's."""
-        tree, round, players = positions.tree, positions.round, self._rules.num_players
-        self._scores[round] = self._scores.get(round, 0) + share * score_chances(tree, plan)
-        self._states += sum(len(level.node) for level in tree.levels)
+        """Yields each seat's `best_response`, from the opener's. Nothing counts until the last."""
+        tree = positions.tree
+        round = positions.round
+        players = self._rules.num_players
+        scores = score_chances(tree, plan)
+        best = np.zeros(players)
+        losses = np.zeros(len(DECISIONS))
         for seat, at_stake in enumerate(stakes(self._rules, round, self._best)):
             values = best_response(tree, plan, seat, at_stake)
-            self._best[round][(round.opener + seat) % players] += share * values[ROOT + seat]
+            best[(round.opener + seat) % players] = values[ROOT + seat]
             for level in levels_of(tree, seat):
-                lost = regrets(level, plan, values).sum(axis=0) * share / players
-                self._losses[round] += np.bincount(level.decision[level.node], lost, len(DECISIONS))
+                lost = regrets(level, plan, values).sum(axis=0) / players
+                losses += np.bincount(level.decision[level.node], lost, len(DECISIONS))
             yield values
+
+        self._scores[round] = self._scores.get(round, 0) + share * scores
+        self._best[round] += share * best
+        self._losses[round] += share * losses
+        self._states += sum(len(level.node) for level in tree.levels)
+        if round in self._openings:
+            self._share_walked += share / players
 
     def reach(self) -> dict[RoundSetting, float]:
         """How often the agents, playing each other, come to each round and to each winner."""
@@ -168,22 +203,26 @@ class _Walk:
         return reach
 
     def result(self, caveat: str | None) -> Exploitability:
-        rules, reach = self._rules, self.reach()
+        """Each deal adds a gain of 0 or more, so part of round 1 gives a lower bound."""
+        rules = self._rules
+        reach = self.reach()
         values = best = np.full(rules.num_players, 1 / rules.num_players)
-        if self._scores:
+        if rules.hand_size > 1:
             values = np.array([reach[won] for won in final_chances(rules.num_players)])
             best = np.mean([self._best[opening] for opening in self._openings], axis=0)
-        gains, losses = np.maximum(best - values, 0), np.zeros((rules.hand_size, len(DECISIONS)))
+        gains = np.maximum(best - values, 0)
+        losses = np.zeros((rules.hand_size, len(DECISIONS)))
         for round, lost in self._losses.items():
             losses[rules.hand_size - round.hand_size] += reach[round] * lost
 
+        partial = not math.isclose(self._share_walked, 1)
+        if partial:
+            stopped = f"it was stopped after {self._share_walked:.0%} of the deals"
+            bound = f"{stopped}, so the true figure is at least this"
+            caveat = f"{stopped}, and {caveat}" if caveat else bound
         result: Exploitability = {
             "gain": float(gains.mean()),
-            "nash_conv": float(gains.sum()),
-            "seats": [
-                {"value": float(value), "gain": float(gain)}
-                for value, gain in zip(values, gains, strict=True)
-            ],
+            "partial": partial,
             "exact": caveat is None,
             "information_states": self._states,
             "losses": [
@@ -193,6 +232,12 @@ class _Walk:
                 if (number > 1 if decision == "call" else number < rules.hand_size)
             ],
         }
+        if not partial:
+            result["nash_conv"] = float(gains.sum())
+            result["seats"] = [
+                {"value": float(value), "gain": float(gain)}
+                for value, gain in zip(values, gains, strict=True)
+            ]
         if caveat:
             result["caveat"] = caveat
         return result
