@@ -22,7 +22,7 @@ from knockout_agents import (
     weigh_worlds,
 )
 from knockout_agents.exact import exploitability
-from knockout_agents.search.beliefs import believed_worlds
+from knockout_agents.search.posterior import Posterior
 from knockout_agents.search.values import is_settled
 from knockout_agents.search.worlds import make_plan, room_for_ways, sample_likely_world
 from knockout_env.core import layout as at
@@ -211,25 +211,55 @@ def test_a_move_that_the_policy_would_never_make_is_passed_over():
     assert all("AD" in hand for hand in found)
 
 
+def drawn_exactly(batch, policy, wanted, truth=None):
+    posterior = Posterior(batch.view(), ko.load_agent(policy), rng())
+    return posterior.worlds(np.arange(len(batch)), wanted, truth)
+
+
+def ranks_held(games):
+    """(games, seats from the one on turn): the mean rank in each rival's hand."""
+    players = games.rules.num_players
+    seats = ((games.current_player + n) % players for n in range(1, players))
+    hands = np.stack([games.view(seat=seat).hand for seat in seats], axis=1)
+    return hands @ (np.arange(52) % 13) / hands.sum(axis=2)
+
+
 @pytest.mark.slow
-def test_with_the_true_world_among_them_two_worlds_give_no_bias():
-    batch, greedy = ko.Batch(6000, 2, seed=0), ko.load_agent("greedy")
-    for _ in range(5):
+@pytest.mark.parametrize(("players", "moves"), [(2, 5), (4, 9)])
+def test_with_the_true_world_among_them_two_worlds_give_no_bias(players, moves):
+    batch, greedy = ko.Batch(6000, players, seed=0), ko.load_agent("greedy")
+    for _ in range(moves):
         batch.step(greedy.act(batch.view(), None))
+    believed = 0
+    for worlds, game, weight in drawn_exactly(batch, greedy, 2, batch):
+        believed += weight / np.bincount(game, weight)[game] @ ranks_held(worlds) / len(batch)
+    truth = ranks_held(batch).mean(axis=0)
+    assert believed == pytest.approx(truth, abs=0.06)
+    uninformed = ranks_held(sample_worlds(batch.view(), 1, rng())).mean(axis=0)
+    assert uninformed != pytest.approx(truth, abs=0.12)
 
-    def rivals_mean_rank(games):
-        hands = np.where(
-            games.current_player[:, None] == 0, games.view(seat=1).hand, games.view(seat=0).hand
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["greedy", "champion:any_rules=true,temperature=2"])
+def test_taking_the_rivals_one_at_a_time_gives_the_joint_posterior(name):
+    batch, policy = ko.Batch(6, 4, seed=3, ranks=5, hand_size=4), ko.load_agent(name)
+    for _ in range(6):
+        batch.step(policy.act(batch.view(), rng()))
+    jointly = sample_worlds(batch.view(), 8000, rng())
+    weights = weigh_worlds(batch.view(), jointly, policy, rng(), keep=0)
+    truth = np.einsum("gw,gws->gs", weights, ranks_held(jointly).reshape(6, -1, 3))
+    found = np.zeros((6, 3))
+    for worlds, game, weight in drawn_exactly(batch, policy, 1024):
+        np.add.at(
+            found, game, (weight / np.bincount(game, weight)[game])[:, None] * ranks_held(worlds)
         )
-        return hands @ (np.arange(52) % 13) / hands.sum(axis=1)
+    assert found == pytest.approx(truth, abs=0.15)
 
-    def believed(truth):
-        found = believed_worlds(batch.view(), 2, greedy, rng(), 0, truth)
-        return found.weight @ rivals_mean_rank(found.worlds) / len(batch)
 
-    truth = rivals_mean_rank(batch).mean()
-    assert believed(batch) == pytest.approx(truth, abs=0.04)
-    assert believed(None) != pytest.approx(truth, abs=0.04)
+def test_the_posterior_has_no_world_for_a_move_that_the_policy_never_makes():
+    env = play(start(["AS QS JS", "JD QD KD"], **SMALL), "D QS")
+    (belief,) = Posterior(env.view(), ko.load_agent("greedy"), rng()).worlds(np.arange(1), 100)
+    assert len(belief.worlds) == 0
 
 
 def test_worlds_of_another_view_are_refused():

@@ -1,9 +1,9 @@
 """Policy-based inference (Rebstock et al., arXiv 1905.10911): how well each sampled world explains
 the way that the rivals have played.
 
-A world is wound back to the start of the round and played again. At each of a rival's moves the
-policy is asked, from that rival's own view, how often it would have made it. Ours also passes
-over a move that too few worlds explain, since the rivals may not play like the policy.
+At each of a rival's moves in this round the policy is asked, from that rival's own view, how often
+it would have made it. Ours also passes over a move that too few worlds explain, since the rivals
+may not play like the policy.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,28 +13,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from knockout_env import Agent, Batch, View
-from knockout_env.agent import guarded, has_probabilities, probabilities_of, ready_agent
-from knockout_env.core import (
-    CALL,
-    KNOCK,
-    NO_SUIT,
-    WAIT,
-    Buffer,
-    Rows,
-    action_of,
-    count,
-    draw,
-    move,
-    note_move,
-    round_begins_at,
-    run_per_game,
-    start_round,
-)
-from knockout_env.core import layout as at
+from knockout_env.agent import guarded, ready_agent
 from knockout_env.game import Ints, check_rng
-from knockout_env.game.rows import log_of, rows_of
+from knockout_env.game.rows import rows_of
 from knockout_env.util import StrPath, instance_of, number
 
+from .replaying import chances_of_choices, first_alike
 from .worlds import sample_worlds
 
 Weights = NDArray[np.float64]
@@ -53,51 +37,40 @@ def weigh_worlds(
     Each row adds up to 1. A move is passed over if it would leave fewer than `keep` worlds' worth
     of weight, and so always if the policy would make it in none of them.
     """
-    view, worlds = instance_of("view", view, View), instance_of("worlds", worlds, Batch)
+    view = instance_of("view", view, View)
+    worlds = instance_of("worlds", worlds, Batch)
     each, spare = divmod(len(worlds), max(len(view), 1))
     if spare or (
         len(view) and not np.array_equal(worlds.view(slice(0, None, max(each, 1))).hand, view.hand)
     ):
         raise ValueError("the worlds must be those of sample_worlds(view, ...), with no move made")
-    agent, keep = ready_agent(policy, view.rules), number("keep", keep, 0, 10**7)
-    return _weigh(view, worlds.copy(), agent, check_rng(rng), keep)
+    agent = ready_agent(policy, view.rules)
+    return _weigh(view, worlds, agent, check_rng(rng), number("keep", keep, 0, 10**7))
 
 
 def _weigh(
-    view: View,
-    worlds: Batch,
-    policy: Agent,
-    rng: np.random.Generator,
-    keep: float,
-    true: bool = False,
+    view: View, worlds: Batch, policy: Agent, rng: np.random.Generator, keep: float
 ) -> Weights:
-    """This uses the worlds up. With `true`, each game's first world is the one that is real."""
     each = len(worlds) // max(len(view), 1)
-    rows, log, viewers = rows_of(worlds), log_of(worlds), view.seat.repeat(each)
-    weights, moves = np.ones((len(view), each)), rows[:, at.MOVES].copy()
-    undeclared = not has_probabilities(policy)
-    twin = np.arange(len(worlds)) if undeclared else _first_alike(rows, each)
-    moves[twin != np.arange(len(worlds))] = 0  # only one of each kind is played again
-    run_per_game(_rewind, rows, log)
-    while True:
-        due = np.full(len(worlds), WAIT)
-        run_per_game(_replay, rows, log, viewers, moves, weights.reshape(-1), due)
-        if not len(asked := np.flatnonzero(due != WAIT)):
-            return np.asarray(weights / weights.sum(axis=1, keepdims=True))
-        likely = np.ones(len(worlds))
-        probabilities = probabilities_of(policy, worlds.view(asked), rng)
-        likely[asked] = probabilities[np.arange(len(asked)), due[asked]]
-        if true and undeclared:
-            likely[::each] = 1  # its rng fell that way once, and need not again
-        after = weights * likely[twin].reshape(weights.shape)
+    game = np.arange(len(view)).repeat(each)
+    rivals = ~(1 << view.seat[game])
+    twin = first_alike(rows_of(worlds), game, rivals, policy)
+    asked = np.flatnonzero(twin == np.arange(len(worlds)))
+    answer = asked.searchsorted(twin)
+    weights = np.ones((len(view), each))
+    of_asked = np.ones(len(asked))
+    for chances in chances_of_choices(worlds[asked], rivals[asked], of_asked, policy, rng):
+        after = weights * chances[answer].reshape(weights.shape)
         if keep > 1:  # Russian roulette: faint worlds are dropped, and those kept make up for them
             floor = FAINT * after.max(axis=1, keepdims=True)
             lucky = rng.random(len(worlds))[twin].reshape(after.shape) * floor < after
-            after = np.maximum(after, floor) * lucky
-        total, squares = after.sum(axis=1), (after**2).sum(axis=1)
+            after = np.where(lucky, np.maximum(after, floor), 0)
+        total = after.sum(axis=1)
+        squares = (after**2).sum(axis=1)
         trusted = (total > 0) & (total**2 >= keep * squares * (1 - 1e-9))
         weights[trusted] = after[trusted] / total[trusted, None]
-        run_per_game(_play, rows, log, due)
+        of_asked[:] = weights.ravel()[asked]
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
 def _weigh_by(beliefs: BeliefFunction, view: View, worlds: Batch) -> Weights:
@@ -113,63 +86,12 @@ def _weigh_by(beliefs: BeliefFunction, view: View, worlds: Batch) -> Weights:
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
-def _first_alike(rows: Rows, each: int) -> Ints:
-    """(worlds,): its game's first world with the same hands. Late in a round, few differ."""
-    key = np.arange(len(rows)) // each
-    for seat in range(rows[:, at.NUM_PLAYERS].max(initial=0)):
-        key = draw(draw(key, 0), rows[:, at.HAND + seat])
-    _, first, kind = np.unique(key, return_index=True, return_inverse=True)
-    return first[kind]
-
-
-def _rewind(state: Buffer, game: int, i: int, log: Buffer) -> None:
-    """Take back this round's moves, unless the log lacks some, as in an old pickle."""
-    first, cards, trump = round_begins_at(state, game, i, log), 0, state[game + at.TRUMP]
-    for n in range(first, state[game + at.MOVES]):
-        cards += action_of(log[i, n]) < CALL
-        if CALL <= action_of(log[i, n]) < KNOCK:
-            trump = NO_SUIT
-    for seat in range(state[game + at.NUM_PLAYERS]):
-        cards -= count(state[game + at.PLAYED + seat])
-    if cards == 0 and state[game + at.LEGAL]:
-        for seat in range(state[game + at.NUM_PLAYERS]):
-            state[game + at.HAND + seat] |= state[game + at.PLAYED + seat]
-        state[game + at.MOVES] = first
-        start_round(state, game, trump)
-
-
-def _replay(
-    state: Buffer,
-    game: int,
-    i: int,
-    log: Buffer,
-    viewers: Buffer,
-    moves: Buffer,
-    weights: Buffer,
-    due: Buffer,
-) -> None:
-    """Go on to the next move in which a rival had a choice."""
-    while weights[i] > 0 and state[game + at.MOVES] < moves[i]:
-        action = action_of(log[i, state[game + at.MOVES]])
-        if state[game + at.TURN] != viewers[i] and count(state[game + at.LEGAL]) > 1:
-            due[i] = action
-            return
-        note_move(state, game, i, log, action)
-        move(state, game, action)
-
-
-def _play(state: Buffer, game: int, i: int, log: Buffer, actions: Buffer) -> None:
-    if actions[i] != WAIT:
-        note_move(state, game, i, log, actions[i])
-        move(state, game, actions[i])
-
-
 class Belief(NamedTuple):
     """Weighted worlds for the games of a view. A game has as many as its evidence left."""
 
     worlds: Batch
     game: Ints  # (worlds,), in order
-    weight: Weights  # (worlds,), adding up to 1 in each game
+    weight: Weights  # (worlds,)
 
 
 def believed_worlds(
@@ -178,20 +100,16 @@ def believed_worlds(
     policy: Agent | BeliefFunction | None,
     rng: np.random.Generator,
     keep: float = 1,
-    truth: Batch | None = None,
 ) -> Belief:
-    """Up to `wanted` worlds for each game, drawn from more and more as the round goes on.
+    """Up to `wanted` worlds for each game, whose weights add up to 1.
 
-    Given the `truth`, it is put among the draws. A weighted mean over the worlds then has no bias
-    however few they are, since the true world is itself a draw from the belief.
+    They are drawn from more and more as the round goes on.
     """
-    each = wanted * (int(draws_for(view).max()) if policy is not None else 1)
+    each = wanted if policy is None else wanted * int(draws_for(view).max())
     worlds = sample_worlds(view, each, rng)
-    if truth is not None:
-        worlds[::each] = truth
     weights = np.full((len(view), each), 1 / each)
     if isinstance(policy, Agent):
-        weights = _weigh(view, worlds.copy(), policy, rng, keep, truth is not None)
+        weights = _weigh(view, worlds, policy, rng, keep)
     elif policy is not None:
         weights = _weigh_by(policy, view, worlds.copy())
 
@@ -204,17 +122,23 @@ def believed_worlds(
     return Belief(worlds[kept], kept // each, copies[kept] / wanted)
 
 
+def moves_made(view: View) -> Ints:
+    """(games, seats): each rival's moves in this round, forced or not. The viewer's count as 0."""
+    moves: Ints = view.played.sum(axis=2)
+    moves += view.caller[:, None] == np.arange(view.rules.num_players)
+    moves[np.arange(len(view)), view.seat] = 0
+    return moves
+
+
 def draws_for(view: View) -> Ints:
     """(games,): worlds to draw for each one wanted, as a rival's move rules out about half."""
-    played = view.played.sum(axis=2)
-    moves = played.sum(axis=1) - played[np.arange(len(view)), view.seat]
-    moves += (view.caller >= 0) & (view.caller != view.seat)
-    return np.asarray(np.minimum(2 ** moves.clip(max=8), MOST_DRAWS))
+    return np.asarray(np.minimum(2 ** moves_made(view).sum(axis=1).clip(max=8), MOST_DRAWS))
 
 
 def in_groups(view: View, wanted: int) -> Iterator[Ints]:
     """The games with a move to make, a few at a time, and those together that draw alike."""
-    draws = draws_for(view) * view.action_mask().any(axis=1)
+    draws = np.where(view.done, 0, draws_for(view))
     for needed in np.unique(draws[draws > 0]):
-        games, size = np.flatnonzero(draws == needed), max(WORLDS_AT_ONCE // (needed * wanted), 1)
+        games = np.flatnonzero(draws == needed)
+        size = max(WORLDS_AT_ONCE // (needed * wanted), 1)
         yield from np.split(games, range(size, len(games), size))

@@ -7,11 +7,11 @@ Partially Observable Games" (AAAI 2020). Ours samples its beliefs afresh for eac
 rollouts at the round's end, and drops hopeless moves early.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from knockout_env import Agent, Rules, View, load_agent
+from knockout_env import Agent, Batch, Rules, View, load_agent
 from knockout_env.agent import ask, close, ready_agent
 from knockout_env.game import Bools, Floats, Ints, check_rng
 from knockout_env.util import StrPath, number, stored, whole_number
@@ -26,14 +26,6 @@ MAX_WORLDS = 10**5
 FIRST_HEAT = 40  # worlds; after each heat hopeless moves are dropped, and the next is twice as long
 HOPE = 1.2  # standard errors by which a move may trail, and stay in
 KEEP = 1 / 16  # of the worlds, whatever the rivals have done
-
-
-class Choice(NamedTuple):
-    """Each is (games,)."""
-
-    own: Ints  # the policy's move
-    best: Ints
-    gain: Floats  # as the search saw it, which flatters it
 
 
 @stored(
@@ -95,9 +87,10 @@ class LookaheadAgent(BuiltInAgent):
 
     def act(self, view: View, rng: np.random.Generator) -> Ints:
         mask = view.action_mask()
-        actions, undecided = mask.argmax(axis=1), mask.sum(axis=1) > 1
+        actions = mask.argmax(axis=1)
+        undecided = mask.sum(axis=1) > 1
         if undecided.any():
-            actions[undecided] = self._choose(view[undecided], rng).best
+            actions[undecided] = self._choose(view[undecided], rng)
         return np.asarray(actions)
 
     def chances(self, view: View, rng: np.random.Generator) -> tuple[Floats, Floats]:
@@ -107,8 +100,9 @@ class LookaheadAgent(BuiltInAgent):
         for games in in_groups(view, self._worlds):
             belief = self._believe(view[games], rng)
             moves = view[games].action_mask().view(np.bool_)[belief.game]
-            results = try_moves(belief, moves, self._rollouts, values, rng)
-            survive[games], win[games] = means(belief, results > 0), means(belief, results)
+            results = try_moves(belief.worlds, moves, self._rollouts, values, rng)
+            survive[games] = means(belief, results > 0)
+            win[games] = means(belief, results)
         return survive, win
 
     def preferences(self, view: View, rng: np.random.Generator) -> Floats:
@@ -122,15 +116,13 @@ class LookaheadAgent(BuiltInAgent):
     def _believe(self, view: View, rng: np.random.Generator) -> Belief:
         return believed_worlds(view, self._worlds, self._beliefs, rng, KEEP * self._worlds)
 
-    def _choose(self, view: View, rng: np.random.Generator) -> Choice:
-        own = ask(self._policy, view, check_rng(rng))
+    def _choose(self, view: View, rng: np.random.Generator) -> Ints:
+        moves = ask(self._policy, view, check_rng(rng)).copy()
         values = table_or_function(self._values, view.rules)
-        choice = Choice(own, own.copy(), np.zeros(len(view)))
         for games in in_groups(view, self._worlds):
             some = view[games]
-            found = self._race(self._believe(some, rng), some, own[games], values, rng)
-            choice.best[games], choice.gain[games] = found
-        return choice
+            moves[games] = self._race(self._believe(some, rng), some, moves[games], values, rng)
+        return moves
 
     def _race(
         self,
@@ -139,10 +131,10 @@ class LookaheadAgent(BuiltInAgent):
         own: Ints,
         values: Values | ValueFunction,
         rng: np.random.Generator,
-    ) -> tuple[Ints, Floats]:
-        """The best move in each game, and its gain. Most worlds go to the moves that are close."""
-        games, racing = np.arange(len(view)), view.action_mask().view(np.bool_)
-        racing[games, own] = False
+    ) -> Ints:
+        """The best move in each game. Most worlds go to the moves that are close."""
+        racing = view.action_mask().view(np.bool_)
+        racing[np.arange(len(view)), own] = False
         place = np.arange(len(belief.game)) - np.searchsorted(belief.game, belief.game)
         heats = np.frexp(place // FIRST_HEAT)[1]
         gains = np.zeros((len(place), racing.shape[1]))
@@ -151,10 +143,10 @@ class LookaheadAgent(BuiltInAgent):
             tried = np.flatnonzero(moves.any(axis=1))
             usual = tried, own[belief.game[tried]]
             moves[usual] = True
-            results = try_moves(belief, moves, self._rollouts, values, rng)
+            results = try_moves(belief.worlds, moves, self._rollouts, values, rng)
             gains[tried] = results[tried] - results[usual][:, None]
 
-            so_far = belief._replace(weight=belief.weight * (heats <= heat))
+            so_far = belief._replace(weight=np.where(heats <= heat, belief.weight, 0))
             mean = means(so_far, gains)
             squares = so_far._replace(weight=so_far.weight**2)
             error = np.sqrt(_sums(squares, (gains - mean[belief.game]) ** 2)) / _sums(so_far, 1)
@@ -163,17 +155,11 @@ class LookaheadAgent(BuiltInAgent):
             racing &= (error > 0) | (mean > 0) | (heat == 0)  # the same as the policy's move
             if not racing.any():
                 break
-        best = np.where(sure.max(axis=1) > 0, sure.argmax(axis=1), own)
-        return best, mean[games, best] * (best != own)
-
-
-def choice_of(search: LookaheadAgent, view: View, rng: np.random.Generator) -> Choice:
-    """What the search's policy would do, and what the search does, in games with a choice."""
-    return search._choose(view, rng)
+        return np.where(sure.max(axis=1) > 0, sure.argmax(axis=1), own)
 
 
 def try_moves(
-    belief: Belief,
+    worlds: Batch,
     moves: Bools,
     policy: Agent,
     values: Values | ValueFunction,
@@ -181,8 +167,9 @@ def try_moves(
 ) -> Floats:
     """(worlds, actions): the mover's chance to win after each of the `moves`, and 0 elsewhere."""
     world, action = np.nonzero(moves)
-    trials, results = belief.worlds[world], np.zeros(moves.shape)
+    trials = worlds[world]
     movers = np.arange(len(world)), trials.current_player
+    results = np.zeros(moves.shape)
     results[world, action] = play_rounds(trials, policy, rng, values, action.copy())[movers]
     return results
 

@@ -6,7 +6,7 @@ used". Picking each card in proportion to those counts is then exactly uniform, 
 dead end. Places without voids need no counting, so they are filled last, by a plain shuffle.
 """
 
-from collections.abc import Sized
+from collections.abc import Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -21,10 +21,12 @@ from knockout_env.core import (
     Cards,
     Float,
     Int,
+    Rows,
     below,
     cards_held,
     count,
     draw,
+    has,
     is_void,
     lowest,
     nth,
@@ -34,7 +36,7 @@ from knockout_env.core import (
     unseen_cards,
 )
 from knockout_env.core import layout as at
-from knockout_env.game import MAX_GAMES, check_rng
+from knockout_env.game import MAX_GAMES, Ints, check_rng
 from knockout_env.game.rows import backend_of, batch_of, log_of, rows_of
 from knockout_env.util import instance_of, known_names, whole_number
 
@@ -52,12 +54,30 @@ def sample_worlds(view: View, worlds: int, rng: np.random.Generator, **options: 
     """
     view = instance_of("view", view, View)
     worlds = whole_number("worlds", worlds, 1, MAX_GAMES // max(len(view), 1))
-    sampled = np.empty((len(view) * worlds, at.WIDTH), np.int64)
-    keys = keys_for(view, rng)
-    run_per_game(_sample, rows_of(view), keys, worlds, room_for_ways(), sampled.reshape(-1))
-    log = log_of(view).repeat(worlds, axis=0)
     known_names("option", options, BATCH_OPTIONS)
+    nobody = np.zeros(len(view), np.int64)
+    sampled = dealt_again(rows_of(view), nobody, np.full(len(view), worlds), rng)
+    log = log_of(view).repeat(worlds, axis=0)
     return batch_of(sampled, log, view.rules, **{"backend": backend_of(view).name} | options)
+
+
+def dealt_again(rows: Rows, known: Ints, copies: Ints, rng: np.random.Generator) -> Rows:
+    """So many `copies` of each row, with new hands for all but the seat on turn and the `known`.
+
+    `known` has a set of seats for each row.
+    """
+    sampled = np.empty((copies.sum(), at.WIDTH), np.int64)
+    firsts = copies.cumsum() - copies
+    keys = keys_for(rows, rng)
+    run_per_game(_sample, rows, keys, known, copies, firsts, room_for_ways(), sampled.reshape(-1))
+    return sampled
+
+
+def joined(batches: Sequence[Batch]) -> Batch:
+    """The games of them all, which have the same rules, in one."""
+    rows = np.concatenate([rows_of(one) for one in batches])
+    log = np.concatenate([log_of(one) for one in batches])
+    return batch_of(rows, log, batches[0].rules)
 
 
 def is_possible(view: View) -> bool:
@@ -77,13 +97,34 @@ def room_for_ways() -> NDArray[np.float64]:
 
 
 def _sample(
-    state: Buffer, game: int, i: int, keys: Buffer, worlds: int, ways: Buffer, sampled: Buffer
+    state: Buffer,
+    game: int,
+    i: int,
+    keys: Buffer,
+    known: Buffer,
+    copies: Buffer,
+    firsts: Buffer,
+    ways: Buffer,
+    sampled: Buffer,
 ) -> None:
-    places, world = scratch(), scratch()
-    plan = make_plan(state, game, places, ways)
-    for n in range(worlds):
-        sample_world(state, game, plan, places, ways, draw(keys[i], n), world)
-        copy_game(world, 0, sampled, (i * worlds + n) * at.WIDTH)
+    """While the others are dealt, a known hand counts as played, which takes it out of the deck."""
+    if not copies[i]:
+        return
+    seen = scratch()
+    copy_game(state, game, seen, 0)
+    for seat in range(seen[at.NUM_PLAYERS]):
+        if has(known[i], seat):
+            seen[at.PLAYED + seat] |= seen[at.HAND + seat]
+        elif seat != seen[at.TURN]:
+            seen[at.HAND + seat] = 0
+    places = scratch()
+    world = scratch()
+    plan = make_plan(seen, 0, places, ways)
+    for n in range(copies[i]):
+        sample_world(seen, 0, plan, places, ways, draw(keys[i], n), world)
+        for seat in range(seen[at.NUM_PLAYERS]):
+            world[at.PLAYED + seat] = state[game + at.PLAYED + seat]
+        copy_game(world, 0, sampled, (firsts[i] + n) * at.WIDTH)
 
 
 def copy_game(source: Buffer, game: int, target: Buffer, copy: int) -> None:
