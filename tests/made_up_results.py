@@ -12,6 +12,15 @@ EMOJI = "\N{WOMAN}\N{ZERO WIDTH JOINER}\N{PERSONAL COMPUTER}"
 ARENA = load_results(SAMPLES / "results-1.json")  # greedy and random
 HEADING = {key: ARENA[key] for key in list(ARENA)[:10]} | {"ms_per_move": {}}
 EVAL = HEADING | ARENA["matches"][1] | {"kind": "eval"}
+PAYOFFS = ARENA | {
+    "lineups": [
+        {"agents": agents, "win_rates": rates, "ci95": intervals, "games": 100}
+        for agents, rates, intervals in [
+            (["greedy", "random"], [0.86, 0.14], [[0.78, 0.91], [0.09, 0.22]]),
+            (["random", "greedy"], [0.14, 0.86], [[0.09, 0.22], [0.78, 0.91]]),
+        ]
+    ]
+}
 TEAM = EVAL | {
     "agent": "Ann",
     "against": "Ben, Cy",
