@@ -13,6 +13,7 @@ from made_up_results import (
     ARENA,
     EMOJI,
     EVAL,
+    PAYOFFS,
     PERSIAN,
     PROFILE,
     SEARCHED,
@@ -122,6 +123,21 @@ def test_an_adjusted_arena_is_judged_with_the_luck_taken_out(shown):
     assert "greedy leads random by 1.0 points (95% interval -1.0 to 3.0)" in text
     assert "about 1,200 more games" in text
     assert "greedy beats" not in text
+
+
+def test_a_line_up_is_shown_once_with_the_longer_side_of_each_interval(shown):
+    assert "greedy, random 100 games 86.0% ±8.0 14.0% ±8.0" in shown(PAYOFFS)
+    assert "random, greedy" not in shown(PAYOFFS)
+    members = [row for row in rows(PAYOFFS) if row["against"] == "(at greedy, random)"]
+    figures = [(row["agent"], row["place_in_lineup"], row["win_rate"]) for row in members]
+    assert figures == [("greedy", "0", "0.86"), ("random", "1", "0.14")]
+
+
+def test_without_ratings_an_agents_finishes_are_pooled_by_the_games_of_its_matches(shown):
+    longer = ARENA["matches"][1] | {"against": "third", "games": 300, "places": [0.5, 0.5]}
+    third = ARENA["matches"][0] | {"agent": "third"}
+    results = ARENA | {"ranking": [], "matches": [*ARENA["matches"], longer, third]}
+    assert "greedy 59.0% 400 1.41" in shown(results | {"comparisons": []})
 
 
 def test_a_team_is_the_headline(shown):
