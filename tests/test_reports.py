@@ -289,6 +289,12 @@ def test_a_mistake_has_its_interval_and_the_turned_up_card(shown):
     assert "tend to be too high" in older
 
 
+def test_the_terminal_gives_the_tricks_that_came_before_a_mistake():
+    record = play(start(["AS 2H 5D", "3H 4H 9C"], hand_size=3), "2H 3H").record()
+    text = terminal(with_mistake(record, plays="4H", better="9C", costs=0.05))
+    assert "hand 9♣ 4♥:\n  Earlier tricks: 2♥ 3♥ to agent.\n  The agent leads 4♥" in text
+
+
 def test_no_second_measurement_is_claimed_unless_it_was_made(shown):
     tried = [{"method": "bots", "response": "greedy", "gain": 0.02}]
     results = SEARCHED | {"tried": tried, "partial": True}

@@ -15,7 +15,7 @@ from .blocks import (
     with_adjusted,
 )
 from .layouts import layout_of, notices_of, setting_of
-from .positions import Position
+from .positions import Play, Position
 from .results import Results
 
 POSITIONS = 3  # of the costliest; a page shows them all
@@ -59,6 +59,8 @@ def _drawn(block: Block) -> Iterator[Line | Columns]:
         case Positions():
             for position in block.costliest_first[:POSITIONS]:
                 yield Line(f"{_situation(position)}:")
+                if earlier := position.tricks[:-1]:
+                    yield Line(f"  Earlier tricks: {'; '.join(map(_taken, earlier))}.")
                 yield Line(f"  {position.told} It costs {position.cost}.")
 
 
@@ -92,6 +94,11 @@ def _labelled(corner: str, labels: list[Label], figures: dict[str, list[str]]) -
     columns = names + [[heading, *cells] for heading, cells in figures.items()]
     headings, *rows = map(list, zip(*columns, strict=True))
     return Columns(headings, rows, len(names))
+
+
+def _taken(trick: list[Play]) -> str:
+    taker = next(play.player for play in trick if play.takes)
+    return f"{' '.join(play.move for play in trick)} to {taker}"
 
 
 def _situation(position: Position) -> str:
