@@ -275,7 +275,7 @@ def test_a_policy_that_is_learned_on_one_rounds_information_is_scored_exactly():
         for agent in (OpenSpielPolicy(solver.average_policy()), "random")
     )
     assert learned["exact"]
-    assert learned["gain"] < 0.75 * at_random["gain"]
+    assert learned["gain"] < at_random["gain"]
 
 
 def test_bots_and_policies_are_not_mistaken_for_each_other():

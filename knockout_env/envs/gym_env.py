@@ -1,7 +1,7 @@
 """The Gymnasium environment: one seat, against opponents that are part of the environment."""
 
 import copy
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import gymnasium
 import numpy as np
@@ -17,7 +17,8 @@ from ..game.view import Bools, View
 from ..render.screen import METADATA, SCREEN, Screen
 from ..util.checks import number_type, show, valid_seed
 from ..util.pickling import stored
-from .one_seat import TABLES, OneSeat, Opponents
+from .one_seat import TABLES, OneSeat, OneSeatOptions
+from .seats import Opponents
 from .spaces import Actions, mask_box
 
 Action = int | np.integer
@@ -37,9 +38,9 @@ class OneSeatEnv(gymnasium.Env[Observations, Action]):
         *,
         render_mode: str | None = None,
         render_seat: int | None = 0,
-        **options: Any,
+        **options: Unpack[OneSeatOptions],
     ) -> None:
-        self._table = OneSeat(1, opponents, num_players=num_players, **options)
+        self._table = OneSeat(1, num_players, opponents, **options)
         self._forfeited = False
         self.rules = self._table.rules
         self.render_mode = render_mode
@@ -50,18 +51,17 @@ class OneSeatEnv(gymnasium.Env[Observations, Action]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, object] | None = None
     ) -> tuple[Observations, Info]:
-        seed, position = None if seed is None else valid_seed(seed), position_in(options)
-        self._table.reset([seed], position)
+        seed = None if seed is None else valid_seed(seed)
+        self._table.reset(None if seed is None else [seed], position_in(options))
         super().reset(seed=seed)
         self._forfeited = False
         return self._report()
 
     def step(self, action: Action) -> tuple[Observations, float, bool, bool, Info]:
         rewards, forfeited = self._table.step([as_action(action, "the learner")])
-        self._forfeited |= bool(forfeited[0])
+        self._forfeited |= forfeited.item()
         observation, info = self._report()
-        ended, truncated = info["place"] > 0, bool(self._table.truncated[0])
-        return observation, float(rewards[0]), ended, truncated, info
+        return observation, rewards.item(), info["place"] > 0, self._table.truncated.item(), info
 
     @property
     def encoding(self) -> AnyEncoding:
@@ -103,7 +103,7 @@ class OneSeatEnv(gymnasium.Env[Observations, Action]):
             self.render()
         return self._table.observe()[0], {
             "action_mask": self._table.action_mask()[0],
-            "place": int(self._table.places()[0]),
+            "place": self._table.places.item(),
             "forfeit": self._forfeited,
         }
 
@@ -138,7 +138,8 @@ class MaskInObservation(
             mask_dtype=number_type("mask_dtype", mask_dtype).name,
         )
         gymnasium.ObservationWrapper.__init__(self, env)
-        self._keys, self._dtype = keys, mask_dtype
+        self._keys = keys
+        self._dtype = mask_dtype
         masks = mask_box(env.get_wrapper_attr("rules").num_actions, mask_dtype)
         parts = {observation_key: env.observation_space, mask_key: masks}
         self.observation_space = gymnasium.spaces.Dict(parts)

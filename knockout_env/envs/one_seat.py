@@ -3,11 +3,11 @@
 This is the driver behind the Gymnasium env, its vector env and the Stable-Baselines3 VecEnv.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeVar, Unpack
 from zlib import crc32
 
 import numpy as np
@@ -16,21 +16,53 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..agent.capabilities import is_quick
 from ..agent.protocol import Agent
-from ..agent.seating import ask_seated, one_for_each_seat, ready_opponents
-from ..core import INT_MAX, LEARNER, below, fresh_seed, next_seed
+from ..agent.seating import ask_seated
+from ..core import INT_MAX, fresh_seed, next_seed
 from ..encodings import AnyEncoding, checked_encoding, space_of
 from ..encodings.base import Observations
-from ..game.batch import Batch, batch_from, game_seeds, still_playing
+from ..game.actions import as_actions
+from ..game.batch import Batch, batch_from, game_seeds
+from ..game.events import Reward
 from ..game.position import game_at
-from ..game.rules import checked_team
+from ..game.rules import HouseRules, Rules
 from ..game.single import GAME, Game
-from ..game.view import Bools, Games, Ints, View, indices
+from ..game.standing import MoveRule, Standing
+from ..game.view import Bools, Games, Ints, View, backend_of, encoded, indices, log_of, rows_of
 from ..util.checks import is_list, whole_number
-from ..util.files import StrPath
 from ..util.global_rng import seeded_globals
 from ..util.pickling import Codec, codec_of
+from .seats import Opponents, Seating
 
-Opponents = StrPath | Agent | Sequence[StrPath | Agent]
+Rewards = NDArray[np.float32]
+Act = TypeVar("Act")
+
+_MOVE_RULES: dict[object, MoveRule] = {}
+
+
+def plays_by(rule: MoveRule) -> Callable[[Act], Act]:
+    """Declares that this `act` makes the rule's moves, so an env need not stop to ask for them.
+
+    The rule is given a game's whole row, and must read no more of it than a view holds.
+    """
+
+    def declare(act: Act) -> Act:
+        _MOVE_RULES[act] = rule
+        return act
+
+    return declare
+
+
+class OneSeatOptions(HouseRules, total=False):
+    """The keywords that the one-seat envs share. docs/environments.md describes them."""
+
+    encoding: AnyEncoding
+    max_episode_steps: int | None
+    seat: int | None
+    team: Sequence[int] | None
+    reward: Reward
+    illegal_action: str
+    backend: str
+    threads: int
 
 
 @dataclass
@@ -51,21 +83,28 @@ class Followed:
 class OneSeat:
     """The learner's episode ends when it is knocked out or the game is over.
 
-    A line-up is the learner, at place 0, and then its opponents in the order of play.
+    Any move can be made by `Batch.step`, after asking an agent. Legal moves with a built-in reward
+    are quicker in `Standing.advance`, which also plays for opponents that all have one rule.
     """
 
-    _seat: int | None = 0  # None: drawn from each game's seed
-    _team: Sequence[int] = (0,)  # places in the line-up
+    _seat: int | None = 0  # these two are for pickles that lack them
+    _team: Sequence[int] = (0,)
 
     def __init__(
         self,
         games: int,
+        num_players: int,
         opponents: Opponents,
+        *,
         encoding: AnyEncoding = "flat",
         max_episode_steps: int | None = None,
         seat: int | None = 0,
         team: Sequence[int] | None = None,
-        **batch_options: Any,
+        reward: Reward = "win",
+        illegal_action: str = "forfeit",
+        backend: str = "auto",
+        threads: int = 1,
+        **house_rules: Unpack[HouseRules],
     ) -> None:
         self.encoding = checked_encoding(encoding)
         self._limit = INT_MAX
@@ -73,14 +112,21 @@ class OneSeat:
         if is_list(max_episode_steps) or max_episode_steps not in (None, -1):
             self._limit = whole_number("max_episode_steps", max_episode_steps, 1, INT_MAX)
         for name in ("seed", "autoreset"):
-            if name in batch_options:
+            if name in house_rules:
                 raise ValueError(f"unknown option {name!r}; an environment is seeded by reset()")
-        batch_options.setdefault("illegal_action", "forfeit")
-        self.batch = Batch(games, **batch_options)
-        self.rules = self.batch.rules
-        last = self.rules.num_players - 1
-        self._seat = None if seat is None else whole_number("seat", seat, 0, last)
-        self._team = (0,) if team is None else checked_team(team, self.rules)
+        self.batch = Batch(
+            games,
+            num_players,
+            reward=reward,
+            illegal_action=illegal_action,
+            backend=backend,
+            threads=threads,
+            **house_rules,
+        )
+        self.rules: Rules = self.batch.rules
+        seating = Seating(self.rules, seat, team)
+        self._seat = seating.seat
+        self._team = seating.team
         self._rng = np.random.default_rng()
         self._agents: dict[int, Agent] = {}
         self._seated = np.zeros((games, self.rules.num_players), np.int64)  # keys of _agents
@@ -93,23 +139,28 @@ class OneSeat:
     def set_opponents(self, opponents: Opponents, tables: Games | None = None) -> None:
         """These tables, or all, take them on when their next episode starts."""
         chosen = indices(slice(None) if tables is None else tables, len(self.batch))
-        first_key = max(self._agents, default=0) + 1
-        agents = dict(enumerate(ready_opponents(opponents, self.rules), first_key))
-        self._lineup[chosen, 1:] = one_for_each_seat(list(agents), self.rules)
-        in_use = set(np.union1d(self._seated, self._lineup).tolist())
-        self._agents = {key: one for key, one in (self._agents | agents).items() if key in in_use}
-        vars(self).pop("_all_ours", None)
+        agents, lineup = self._seating.lineup(opponents, max(self._agents, default=0) + 1)
+        self._lineup[chosen] = lineup
+        self._agents = self._agents | agents
+        self._drop_idle_agents()
+
+    @cached_property
+    def space(self) -> Space[Any]:
+        return space_of(self.encoding, self.rules)
 
     @property
     def learner(self) -> Ints:
         """(games,): its seat at each table."""
-        if self._seat is None:
-            return np.asarray(below(self.rules.num_players, self.batch.seeds, LEARNER))
-        return np.full(len(self.batch), self._seat)
+        return self._standing.learner.copy()
+
+    @property
+    def places(self) -> Ints:
+        """(games,): the learner's final place, or 0 while it is playing."""
+        return self._standing.place.copy()
 
     @property
     def ended(self) -> Bools:
-        return ~still_playing(self.batch, 1 << self._seats())
+        return self._standing.place.astype(np.bool_)
 
     @property
     def truncated(self) -> Bools:
@@ -123,43 +174,40 @@ class OneSeat:
         tables: Bools | None = None,
     ) -> None:
         """Start the next episode at some tables, or all. `seeds` has None where none is given."""
+        standing = self._standing
         if not self._started:  # so that copies of a new environment each play their own games
             self.batch.reset(fresh_seed())
-            self._rng, self._seated = np.random.default_rng(), self._by_seat(self._lineup)
-        chosen = np.arange(len(self.batch)) if tables is None else np.flatnonzero(tables)
-        following, games = next_seed(self.batch.seeds), []
-        if seeds is not None:
-            given = [old if new is None else new for old, new in zip(following, seeds, strict=True)]
-            following = game_seeds(given, len(following))
-        if position is None or not len(chosen):
-            fresh = self.batch[chosen]
-            fresh.reset(following[chosen])
+            self._rng = np.random.default_rng()
+        chosen = np.ones(len(self.batch), np.bool_) if tables is None else tables
+        if seeds is None and position is None:
+            standing.deal_next(chosen)
+            positions = {}
         else:
-            games = [game_at(position, self.rules, int(seed)) for seed in following[chosen]]
-            fresh = batch_from(games, backend=self.batch.backend)
-            if not fresh.alive[0, slice(None) if self._seat is None else self._seat].all():
-                seat = "any seat" if self._seat is None else f"seat {self._seat}"
-                raise ValueError(f"the learner sits at {seat}, so its hand cannot be empty")
-        if seeds is not None and any(seed is not None for seed in seeds):
-            self._rng = np.random.default_rng(following[chosen])
-        self.batch[chosen] = fresh
-        self._seated[chosen] = self._by_seat(self._lineup[chosen], chosen)
-        self._steps[chosen], self._started = 0, True
-        for table in self.followed.keys() & chosen.tolist():
-            del self.followed[table]
-        self.followed.update(zip(chosen.tolist(), map(Followed, games), strict=False))
+            positions = self._deal(seeds, position, np.flatnonzero(chosen))
+        if self.followed or positions:
+            kept = {table: one for table, one in self.followed.items() if not chosen[table]}
+            self.followed = kept | positions
+        self._take_seats(chosen if self._started else np.ones_like(chosen))
+        self._started = True
         self._let_opponents_play()
 
-    def step(
-        self, actions: ArrayLike, skip: Bools | None = None
-    ) -> tuple[NDArray[np.float32], Bools]:
+    def step(self, actions: ArrayLike, skip: Bools | None = None) -> tuple[Rewards, Bools]:
         """Returns the learner's rewards, and where it forfeited. Ended episodes ignore actions."""
         if not self._started:
             raise RuntimeError("call reset() before step()")
-        playing = ~self.ended if skip is None else ~(self.ended | skip)
-        rewards, forfeited = self._pay(actions, playing), self.batch.forfeited
-        self._steps += playing
-        return rewards + self._let_opponents_play(), forfeited
+        standing = self._standing
+        moves = as_actions(actions, len(self._steps))
+        moving = standing.my_turn.copy() if skip is None else standing.my_turn & ~skip
+        if standing.is_compiled and standing.are_legal(moves, moving):
+            rewards = standing.advance(moves, moving, self._rule)
+            forfeited = np.zeros(len(moves), np.bool_)
+        else:
+            rewards = self._step_batch(moves, moving)
+            forfeited = self.batch.forfeited
+        self._steps += moving
+        if np.count_nonzero(standing.their_turn):
+            rewards += self._let_opponents_play()
+        return rewards, forfeited
 
     def game(self, table: int) -> Game:
         """A table's game with its past, brought up to date only when someone looks."""
@@ -167,72 +215,114 @@ class OneSeat:
             self.followed[table] = Followed(Game.dealt(self.rules, int(self.batch.seeds[table])))
         return self.followed[table].caught_up(self.batch.view(table))
 
-    def observe(self, tables: Bools | None = None) -> Observations:
-        batch = self.batch if tables is None else self.batch[tables]
-        return batch.encode(self.encoding, self._seats(tables)).astype(self.space.dtype, copy=False)
-
-    @cached_property
-    def space(self) -> Space[Any]:
-        return space_of(self.encoding, self.rules)
+    def observe(self, tables: Ints | None = None) -> Observations:
+        games = rows_of(self.batch), log_of(self.batch), self._standing.learner
+        if tables is not None:
+            games = tuple(part.take(tables, 0) for part in games)  # type: ignore[assignment]
+        seen = encoded(self.encoding, self.rules, backend_of(self.batch), *games)
+        return seen.astype(self.space.dtype, copy=False)
 
     def view(self, tables: Games | None = None) -> View:
-        return self.batch.view(tables, self._seats(tables))
+        chosen = indices(slice(None) if tables is None else tables, len(self.batch))
+        return self.batch.view(chosen, self._standing.learner[chosen])
 
     def action_mask(self) -> NDArray[np.int8]:
         mask = self.batch.action_mask()
-        mask[self.ended] = 0
+        if np.count_nonzero(self._standing.place):
+            mask[self.ended] = 0
         return mask
 
-    def places(self) -> Ints:
-        """The learner's final place at each table, or 0 while it is playing."""
-        places = np.zeros(len(self.batch), np.int64)
-        if np.count_nonzero(ended := self.ended):
-            places[ended] = self._at(0, self.batch[ended].places, ended)
-        return places
+    @cached_property
+    def _seating(self) -> Seating:
+        return Seating(self.rules, self._seat, self._team)
 
-    def _seats(self, tables: Games | None = None) -> int | Ints:
-        """The learner's at these tables: one number if it can be, which is quicker."""
-        if self._seat is not None:
-            return self._seat
-        return self.learner if tables is None else self.learner[indices(tables, len(self.batch))]
+    @cached_property
+    def _standing(self) -> Standing:
+        return Standing(self.batch, self._seating.learner(self.batch.seeds), self._team)
 
-    def _at(self, place: int, by_seat: NDArray[Any], tables: Games | None = None) -> NDArray[Any]:
-        """(games, players) -> (games,): the entries of one place in the line-up."""
-        if self._seat is not None:
-            return np.asarray(by_seat[:, (self._seat + place) % by_seat.shape[1]])
-        seats = (self._seats(tables) + place) % by_seat.shape[1]
-        return np.asarray(by_seat[np.arange(len(by_seat)), seats])
-
-    def _by_seat(self, lineup: Ints, tables: Games | None = None) -> Ints:
-        if self._seat == 0:
-            return lineup.copy()
-        seats, players = np.broadcast_to(self._seats(tables), len(lineup)), self.rules.num_players
-        return np.take_along_axis(lineup, (np.arange(players) - seats[:, None]) % players, axis=1)
-
-    def _pay(self, actions: ArrayLike, where: Bools) -> NDArray[np.float32]:
-        rewards = self.batch.step(actions, where)[0]
-        return reduce(np.add, [self._at(place, rewards) for place in self._team])
+    @cached_property
+    def _rule(self) -> MoveRule | None:
+        """The one that all the opponents play by, if there is one."""
+        acts = (getattr(agent.act, "__func__", None) for agent in self._agents.values())
+        rules = {_MOVE_RULES.get(act) for act in acts}
+        return rules.pop() if len(rules) == 1 else None
 
     @cached_property
     def _all_ours(self) -> bool:
         """Another's agent may draw from the global generators."""
         return all(map(is_quick, self._agents.values()))
 
+    @cached_property
+    def _leaving(self) -> set[int]:
+        """The keys of the agents who play only until their episodes end."""
+        return self._agents.keys() - set(np.unique(self._lineup).tolist())
+
+    def _drop_idle_agents(self) -> None:
+        in_use = set(np.union1d(self._seated, self._lineup).tolist())
+        self._agents = {key: agent for key, agent in self._agents.items() if key in in_use}
+        for fact in ("_rule", "_all_ours", "_leaving"):
+            vars(self).pop(fact, None)
+
+    def _deal(
+        self, seeds: Sequence[int | None] | None, position: object, tables: Ints
+    ) -> dict[int, Followed]:
+        """From seeds or a position, which are checked first. Returns the games from a position."""
+        following = next_seed(self.batch.seeds)
+        if seeds is not None:
+            given = [old if new is None else new for old, new in zip(following, seeds, strict=True)]
+            following = game_seeds(given, len(following))
+        games = []
+        if position is None or not len(tables):
+            fresh = self.batch[tables]
+            fresh.reset(following[tables])
+        else:
+            games = [game_at(position, self.rules, int(seed)) for seed in following[tables]]
+            fresh = batch_from(games, backend=self.batch.backend)
+            if not fresh.alive[0, slice(None) if self._seat is None else self._seat].all():
+                seat = "any seat" if self._seat is None else f"seat {self._seat}"
+                raise ValueError(f"the learner sits at {seat}, so its hand cannot be empty")
+        if seeds is not None and any(seed is not None for seed in seeds):
+            self._rng = np.random.default_rng(following[tables])
+        self.batch[tables] = fresh
+        return dict(zip(tables.tolist(), map(Followed, games), strict=False))
+
+    def _take_seats(self, tables: Bools) -> None:
+        by_seat = self._lineup
+        if self._seat != 0:
+            seeds = self.batch.seeds
+            self._standing.learner[:] = self._seating.learner(seeds)
+            by_seat = np.take_along_axis(self._lineup, self._seating.places(seeds), axis=1)
+        np.copyto(self._seated, by_seat, where=tables[:, None])
+        self._steps[tables] = 0
+        if self._leaving:
+            self._drop_idle_agents()
+
+    def _step_batch(self, actions: Ints, moving: Bools) -> Rewards:
+        rewards, _ = self.batch.step(actions, moving)
+        self._standing.update()
+        return self._seating.for_team(rewards)[np.arange(len(rewards)), self._standing.learner]
+
+    def _let_opponents_play(self) -> Rewards:
+        """Until the learner is on turn, or its whole team has finished."""
+        standing = self._standing
+        if standing.is_compiled and self._rule:
+            nobody = np.zeros(len(self._steps), np.bool_)
+            return standing.advance(np.zeros_like(self._steps), nobody, self._rule)
+        standing.update()
+        rewards = np.zeros(len(self.batch), np.float32)
+        seats = {key: (agent, self._rng) for key, agent in self._agents.items()}
+        with nullcontext() if self._all_ours else seeded_globals(self._seed_for_now()):
+            while np.count_nonzero(standing.their_turn):
+                theirs = standing.their_turn.copy()
+                actions = ask_seated(self.batch, seats, self._seated, theirs)
+                if standing.is_compiled:
+                    rewards += standing.advance(actions, theirs, None)
+                else:
+                    rewards += self._step_batch(actions, theirs)
+        return rewards
+
     def _seed_for_now(self) -> int:
         return crc32((self.batch.seeds + self._steps).data)
-
-    def _let_opponents_play(self) -> NDArray[np.float32]:
-        """Until the learner is on turn, or its whole team has finished."""
-        batch, rewards = self.batch, np.zeros(len(self.batch), np.float32)
-        seats = {key: (agent, self._rng) for key, agent in self._agents.items()}
-        learner = self._seats()
-        team = sum(1 << (learner + place) % self.rules.num_players for place in self._team)
-        with nullcontext() if self._all_ours else seeded_globals(self._seed_for_now()):
-            while np.count_nonzero(
-                theirs := (batch.current_player != learner) & still_playing(batch, team)
-            ):
-                rewards += self._pay(ask_seated(batch, seats, self._seated, theirs), theirs)
-        return rewards
 
 
 _FOLLOWED = Codec(

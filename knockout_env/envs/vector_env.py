@@ -1,7 +1,8 @@
 """The Gymnasium vector environment, which steps all its tables as one batch."""
 
+import copy
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self, Unpack
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
@@ -16,7 +17,8 @@ from ..game.view import Bools, Games
 from ..render.screen import METADATA, SCREEN, Screen
 from ..util.checks import flags, is_list, one_of, valid_seed, whole_number
 from ..util.pickling import stored
-from .one_seat import TABLES, OneSeat, Opponents
+from .one_seat import TABLES, OneSeat, OneSeatOptions
+from .seats import Opponents
 from .spaces import Actions
 
 Infos = dict[str, Any]  # as Gymnasium has it
@@ -37,13 +39,13 @@ class OneSeatVectorEnv(VectorEnv[Observations, ArrayLike, NDArray[np.generic]]):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
         render_seat: int | None = 0,
-        **options: Any,
+        **options: Unpack[OneSeatOptions],
     ) -> None:
         if not isinstance(autoreset_mode, AutoresetMode):
             one_of("autoreset_mode", autoreset_mode, [mode.value for mode in AutoresetMode])
         self._mode = AutoresetMode(autoreset_mode)
         num_envs = whole_number("num_envs", num_envs, 1, MAX_GAMES)
-        self._tables = OneSeat(num_envs, opponents, num_players=num_players, **options)
+        self._tables = OneSeat(num_envs, num_players, opponents, **options)
         self.metadata = METADATA | {"autoreset_mode": self._mode}
         self.rules = self._tables.rules
         self.render_mode = render_mode
@@ -64,7 +66,8 @@ class OneSeatVectorEnv(VectorEnv[Observations, ArrayLike, NDArray[np.generic]]):
         if seed is not None and not is_list(seed):
             super().reset(seed=valid_seed(seed))
             seed = range(valid_seed(seed), valid_seed(seed) + self.num_envs)
-        position, tables = position_in(options), (options or {}).get("reset_mask")
+        position = position_in(options)
+        tables = (options or {}).get("reset_mask")
         if seed is not None and len(seed) != self.num_envs:
             raise ValueError(f"seed must have an entry for each of {self.num_envs} envs")
         if tables is not None:
@@ -77,20 +80,16 @@ class OneSeatVectorEnv(VectorEnv[Observations, ArrayLike, NDArray[np.generic]]):
     def step(
         self, actions: ArrayLike
     ) -> tuple[Observations, NDArray[np.float64], Bools, Bools, Infos]:
-        were_over = self._tables.ended | self._tables.truncated
-        rewards, forfeited = self._tables.step(actions, skip=were_over)
-        if self._mode == AutoresetMode.NEXT_STEP and were_over.any():
-            self._tables.reset(tables=were_over)
-        terminated, truncated = self._tables.ended, self._tables.truncated
-        ended, final = terminated | truncated, {}
-        if self._mode == AutoresetMode.SAME_STEP and ended.any():
-            last = np.full(self.num_envs, None)
-            for table, seen in zip(np.flatnonzero(ended), self._tables.observe(ended), strict=True):
-                last[table] = seen
-            final = _flagged(
-                {"final_obs": last, "final_info": self._infos(forfeited, ended)}, ended
-            )
-            self._tables.reset(tables=ended)
+        tables = self._tables
+        were_over = tables.ended | tables.truncated
+        rewards, forfeited = tables.step(actions, skip=were_over)
+        if self._mode is AutoresetMode.NEXT_STEP and np.count_nonzero(were_over):
+            tables.reset(tables=were_over)
+        terminated, truncated = tables.ended, tables.truncated
+        final = {}
+        if self._mode is AutoresetMode.SAME_STEP and (ended := terminated | truncated).any():
+            final = self._final_infos(forfeited, ended)
+            tables.reset(tables=ended)
             forfeited = np.zeros_like(forfeited)
         infos = self._infos(forfeited) | final
         if self.render_mode == "human":
@@ -110,11 +109,24 @@ class OneSeatVectorEnv(VectorEnv[Observations, ArrayLike, NDArray[np.generic]]):
         """These tables, or all, play against them from their next episode on."""
         self._tables.set_opponents(opponents, indices)
 
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)
+
     def _infos(self, forfeited: Bools, valid: Bools | None = None) -> Infos:
-        mask, places = self._tables.action_mask(), self._tables.places()
-        valid = np.ones_like(forfeited) if valid is None else valid
-        mask[~valid] = 0
-        return _flagged({"action_mask": mask, "place": places, "forfeit": forfeited}, valid)
+        mask = self._tables.action_mask()
+        if valid is None:
+            valid = np.ones(self.num_envs, np.bool_)
+        else:
+            mask[~valid] = 0
+        infos = {"action_mask": mask, "place": self._tables.places, "forfeit": forfeited}
+        return _flagged(infos, valid)
+
+    def _final_infos(self, forfeited: Bools, ended: Bools) -> Infos:
+        last = np.full(self.num_envs, None)
+        tables = np.flatnonzero(ended)
+        for table, seen in zip(tables.tolist(), self._tables.observe(tables), strict=True):
+            last[table] = seen
+        return _flagged({"final_obs": last, "final_info": self._infos(forfeited, ended)}, ended)
 
 
 def _flagged(infos: Infos, valid: Bools) -> Infos:

@@ -25,24 +25,11 @@ from knockout_env.core import (
     suit_cards,
 )
 from knockout_env.core import layout as at
+from knockout_env.envs import plays_by
 from knockout_env.game import Ints
 from knockout_env.game.rows import backend_of, rows_of
 
 from .built_in import BuiltInAgent
-
-
-class GreedyAgent(BuiltInAgent):
-    """Wins this trick if it can, and otherwise throws its cheapest card.
-
-    Strength is quoted against this bot, so its play must never change.
-    """
-
-    speed = "compiled"
-
-    def act(self, view: View, rng: np.random.Generator) -> Ints:
-        actions = np.empty(len(view), np.int64)
-        run_shared(backend_of(view), choose_greedily, rows_of(view), actions)
-        return actions
 
 
 def choose_greedily(state: Buffer, game: Int, i: Int, actions: Buffer) -> None:
@@ -50,7 +37,9 @@ def choose_greedily(state: Buffer, game: Int, i: Int, actions: Buffer) -> None:
 
 
 def greedy_move(state: Buffer, game: Int) -> Int:
-    legal, trump, led = state[game + at.LEGAL], state[game + at.TRUMP], state[game + at.LED]
+    legal = state[game + at.LEGAL]
+    trump = state[game + at.TRUMP]
+    led = state[game + at.LED]
     cards = legal & ALL_CARDS
     cards = cards | (cards == 0)  # with no card to play, any will do
     winners = cards & state[game + at.BEATERS]
@@ -94,8 +83,21 @@ def strongest_suit(hand: Cards) -> Int:
         total = 0
         for rank in range(RANKS):
             total = total + has(hand, RANKS * suit + rank) * (20 + rank)
-        best, best_sum = (
-            select(total > best_sum, suit, best),
-            select(total > best_sum, total, best_sum),
-        )
+        best = select(total > best_sum, suit, best)
+        best_sum = select(total > best_sum, total, best_sum)
     return best
+
+
+class GreedyAgent(BuiltInAgent):
+    """Wins this trick if it can, and otherwise throws its cheapest card.
+
+    Strength is quoted against this bot, so its play must never change.
+    """
+
+    speed = "compiled"
+
+    @plays_by(greedy_move)
+    def act(self, view: View, rng: np.random.Generator) -> Ints:
+        actions = np.empty(len(view), np.int64)
+        run_shared(backend_of(view), choose_greedily, rows_of(view), actions)
+        return actions

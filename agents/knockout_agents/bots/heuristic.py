@@ -30,25 +30,23 @@ from knockout_env.core import (
     unseen_cards,
 )
 from knockout_env.core import layout as at
+from knockout_env.envs import plays_by
 from knockout_env.game import Ints
 from knockout_env.game.rows import rows_of
 
 from .built_in import BuiltInAgent
 
 
-class HeuristicAgent(BuiltInAgent):
-    """Plays the card whose chance to take this trick most exceeds what it is worth if kept."""
-
-    speed = "compiled"
-
-    def act(self, view: View, rng: np.random.Generator) -> Ints:
-        actions = np.zeros(len(view), np.int64)
-        run_per_game(_choose, rows_of(view), actions)
-        return actions
-
-
 def _choose(state: Buffer, game: int, i: int, actions: Buffer) -> None:
-    legal, unseen, best = state[game + at.LEGAL], unseen_cards(state, game), -np.inf
+    actions[i] = heuristic_move(state, game)
+
+
+def heuristic_move(state: Buffer, game: int) -> int:
+    """0 in a finished game."""
+    legal = state[game + at.LEGAL]
+    unseen = unseen_cards(state, game)
+    choice = 0
+    best = -np.inf
     while legal:
         action = lowest(legal)
         legal &= legal - 1
@@ -61,7 +59,9 @@ def _choose(state: Buffer, game: int, i: int, actions: Buffer) -> None:
         else:
             merit = _lead_merit(state, game, unseen, action)
         if merit > best:
-            actions[i], best = action, merit
+            choice = action
+            best = merit
+    return choice
 
 
 def _call_merit(state: Buffer, game: int, suit: int) -> Float:
@@ -76,8 +76,10 @@ def _call_merit(state: Buffer, game: int, suit: int) -> Float:
 
 def _lead_merit(state: Buffer, game: int, unseen: Cards, card: int) -> Float:
     """Draw trumps from strength. Else cash winners late, and lead where others are void."""
-    me, suit, left = state[game + at.TURN], card // RANKS, state[game + at.TRICKS_LEFT]
-    hand, takes = state[game + at.HAND + me], chance_to_take(state, game, unseen, card)
+    suit = card // RANKS
+    left = state[game + at.TRICKS_LEFT]
+    hand = state[game + at.HAND + state[game + at.TURN]]
+    takes = chance_to_take(state, game, unseen, card)
     length = count(hand & suit_cards(suit))
     if suit == state[game + at.TRUMP]:
         control = (2.1 * takes * length + 0.45 * (length - 1) - 1) / left
@@ -92,11 +94,12 @@ def _lead_merit(state: Buffer, game: int, unseen: Cards, card: int) -> Float:
 
 def _follow_merit(state: Buffer, game: int, unseen: Cards, card: int) -> Float:
     """A first trick counts nearly double. Spend the card that is least likely to win later."""
-    me, suit, trump = state[game + at.TURN], card // RANKS, state[game + at.TRUMP]
+    me = state[game + at.TURN]
+    suit = card // RANKS
+    trump = state[game + at.TRUMP]
     need = 1.9 if byte_of(state[game + at.TRICKS], me) == 0 else 1.0
-    gain = need * chance_to_take(state, game, unseen, card) + 0.9 * has(
-        state[game + at.BEATERS], card
-    )
+    wins_for_now = has(state[game + at.BEATERS], card)
+    gain = need * chance_to_take(state, game, unseen, card) + 0.9 * wins_for_now
 
     beaters = cards_that_beat(card, trump)
     wins_later = chance_to_hold_up(state, game, unseen, beaters, suit, rivals_of(state, game))
@@ -109,3 +112,15 @@ def _follow_merit(state: Buffer, game: int, unseen: Cards, card: int) -> Float:
 def _height(unseen: Cards, card: int) -> Float:
     """1 for the best card left in its suit, and less for each unseen card above it."""
     return 1 - count(unseen & higher_cards(card)) / RANKS
+
+
+class HeuristicAgent(BuiltInAgent):
+    """Plays the card whose chance to take this trick most exceeds what it is worth if kept."""
+
+    speed = "compiled"
+
+    @plays_by(heuristic_move)
+    def act(self, view: View, rng: np.random.Generator) -> Ints:
+        actions = np.empty(len(view), np.int64)
+        run_per_game(_choose, rows_of(view), actions)
+        return actions

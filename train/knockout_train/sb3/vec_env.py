@@ -1,8 +1,9 @@
 """The one-seat environment as a Stable-Baselines3 VecEnv."""
 
+import copy
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Self, Unpack
 
 import gymnasium
 import numpy as np
@@ -14,7 +15,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 from knockout_env import Rules
 from knockout_env.core import INT_MAX
 from knockout_env.encodings import AnyEncoding, Observations
-from knockout_env.envs import TABLES, OneSeat, Opponents
+from knockout_env.envs import TABLES, OneSeat, OneSeatOptions, Opponents
 from knockout_env.game import MAX_GAMES, Bools, Ints, position_in, record_of
 from knockout_env.render import METADATA, SCREEN, Screen
 from knockout_env.util import listed, stored, whole_number
@@ -40,12 +41,13 @@ class WhistVecEnv(VecEnv):
         *,
         render_mode: str | None = None,
         render_seat: int | None = 0,
-        **options: Any,
+        **options: Unpack[OneSeatOptions],
     ) -> None:
         num_envs = whole_number("num_envs", num_envs, 1, MAX_GAMES)
-        self._tables = OneSeat(num_envs, opponents, num_players=num_players, **options)
+        self._tables = OneSeat(num_envs, num_players, opponents, **options)
         self.rules = self._tables.rules
-        self.render_mode, self.num_envs = render_mode, num_envs
+        self.render_mode = render_mode
+        self.num_envs = num_envs
         self._screen = Screen(render_mode, render_seat, self.rules)
         self._attributes: dict[tuple[int, str], object] = {}  # from set_attr, by table and name
         super().__init__(num_envs, self._tables.space, Discrete(self.rules.num_actions))
@@ -84,17 +86,17 @@ class WhistVecEnv(VecEnv):
 
     def step_wait(self) -> tuple[Observations, NDArray[np.float32], Bools, list[dict[str, object]]]:
         rewards, forfeited = self._tables.step(self._actions)
-        terminated = self._tables.ended
-        ended = terminated | self._tables.truncated
+        ended = self._tables.ended | self._tables.truncated
         infos: list[dict[str, object]] = [{} for _ in range(self.num_envs)]
-        if ended.any():
-            places, last_seen = self._tables.places(), self._tables.observe(ended)
-            for table, observation in zip(np.flatnonzero(ended), last_seen, strict=True):
+        if len(tables := ended.nonzero()[0]):
+            facts = tables, self._tables.places[tables], forfeited[tables]
+            endings = zip(self._tables.observe(tables), *(f.tolist() for f in facts), strict=True)
+            for observation, table, place, forfeit in endings:
                 infos[table] = {
                     "terminal_observation": observation,
-                    "TimeLimit.truncated": not terminated[table],
-                    "place": int(places[table]),
-                    "forfeit": bool(forfeited[table]),
+                    "TimeLimit.truncated": place == 0,
+                    "place": place,
+                    "forfeit": forfeit,
                 }
             self._tables.reset(tables=ended)
         return self._observe(), rewards, ended, infos
@@ -115,9 +117,10 @@ class WhistVecEnv(VecEnv):
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
         """What the single env's method of this name would give, at each table."""
+        if method_name == "action_masks":  # MaskablePPO asks this of every table at every step
+            masks = self.action_masks()
+            return list(masks if indices is None else masks[self._chosen(indices)])
         tables = self._chosen(indices)
-        if method_name == "action_masks":
-            return list(self.action_masks()[tables])
         if method_name == "set_opponents":
             partial(self.set_opponents, indices=tables)(*args, **kwargs)
             return [None] * len(tables)
@@ -139,7 +142,8 @@ class WhistVecEnv(VecEnv):
         return [methods[method_name](table, *args, **kwargs) for table in tables]
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        own, keys = self._attributes, [(table, attr_name) for table in self._chosen(indices)]
+        own = self._attributes
+        keys = [(table, attr_name) for table in self._chosen(indices)]
         return [own[key] if key in own else getattr(self, attr_name) for key in keys]
 
     def set_attr(self, attr_name: str, value: object, indices: VecEnvIndices = None) -> None:
@@ -155,6 +159,9 @@ class WhistVecEnv(VecEnv):
 
     def close(self) -> None:
         """There is nothing to release."""
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)
 
     def _set_wrapper_attr(self, table: int, name: str, value: object, force: bool = True) -> bool:
         is_set = force or self.env_method("has_wrapper_attr", name, indices=table)[0]

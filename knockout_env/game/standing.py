@@ -1,0 +1,198 @@
+"""How one seat stands in each game of a batch, and a compiled way to play on to its next turn.
+
+That seat is the learner's in the one-seat envs.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from types import FunctionType
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core import (
+    MAX_SEATS,
+    PER_TRICK,
+    REWARDS,
+    WAIT,
+    Bool,
+    Buffer,
+    Float,
+    Int,
+    byte_of,
+    count,
+    has,
+    is_over,
+    kernels,
+    next_seed,
+    note_move,
+    pay,
+    play_on,
+    run_shared,
+    select,
+    some,
+    start_game,
+    those,
+)
+from ..core import layout as at
+from .batch import Batch
+from .view import Bools, Ints, backend_of, log_of, rows_of
+
+MoveRule = Callable[[Buffer, int], Int]  # a bot's move in one game, as code that can be compiled
+
+
+class Standing:
+    """The arrays are (games,), and are overwritten as the games go on.
+
+    `team` counts seats on from the learner's, which is 0.
+    """
+
+    def __init__(self, batch: Batch, learner: Ints, team: Sequence[int]) -> None:
+        games, players = len(batch), batch.rules.num_players
+        self.learner = learner
+        self.place = np.empty(games, np.int64)  # the learner's, or 0 while it is playing
+        self.my_turn = np.empty(games, np.bool_)
+        self.their_turn = np.empty(games, np.bool_)  # while any of the team is still in
+        self._batch = batch
+        self._backend = backend_of(batch)
+        self._rows = rows_of(batch)
+        self._partners = (np.arange(players)[:, None] + team) % players  # by the learner's seat
+        self._rewards = np.empty((games, players), np.float32)
+        self._facts = self.learner, self._partners, self.place, self.my_turn, self.their_turn
+        self.is_compiled = batch.backend == "numba" and isinstance(batch.reward, str)
+        self.update()
+
+    def update(self) -> None:
+        run_shared(self._backend, take_stock, self._rows, *self._facts)
+
+    def deal_next(self, chosen: Bools) -> None:
+        """As `Batch.reset`, in some games only. An `update` or an `advance` is then due."""
+        run_shared(self._backend, deal_next, self._rows, chosen)
+
+    def are_legal(self, actions: Ints, moving: Bools) -> bool:
+        refused = np.empty(len(actions), np.bool_)
+        self._backend.run_straight(kernels.refuse, self._rows, actions, refused)
+        refused &= moving
+        return not np.count_nonzero(refused)
+
+    def advance(self, actions: Ints, moving: Bools, rule: MoveRule | None) -> NDArray[np.float32]:
+        """Make these legal moves, and then the opponents' by a `rule`. Returns the team's pay.
+
+        It needs `is_compiled`.
+        """
+        earned = np.empty(len(actions), np.float32)
+        scheme = REWARDS.index(self._batch.reward)
+        moves = actions, moving, log_of(self._batch), scheme, self._rewards, earned
+        self._backend.run(_advance_by(rule), self._rows, *moves, *self._facts)
+        return earned
+
+
+def deal_next(state: Buffer, game: Int, i: Int, chosen: Buffer) -> None:
+    if some(chosen[i]):
+        game = those(game, chosen[i])
+        start_game(state, game, next_seed(state[game + at.SEED]))
+
+
+def take_stock(
+    state: Buffer,
+    game: Int,
+    i: Int,
+    learner: Buffer,
+    partners: Buffer,
+    place: Buffer,
+    my_turn: Buffer,
+    their_turn: Buffer,
+) -> None:
+    seat = learner[i]
+    place[i] = final_place(state, game, seat)
+    my_turn[i] = (state[game + at.TURN] == seat) & (is_over(state, game) == 0)
+    their_turn[i] = is_their_turn(state, game, seat, team_of(seat, partners))
+
+
+def team_of(seat: Int, partners: Buffer) -> Int:
+    team: Int = 0
+    for member in range(partners.shape[1]):
+        team = team | 1 << partners[seat, member]
+    return team
+
+
+def is_their_turn(state: Buffer, game: Int, seat: Int, team: Int) -> Bool:
+    goes_on = (state[game + at.ALIVE] & team != 0) & (is_over(state, game) == 0)
+    return goes_on & (state[game + at.TURN] != seat)
+
+
+def final_place(state: Buffer, game: Int, seat: Int) -> Int:
+    """One more than the number of players who have lasted longer, or 0 until that is settled."""
+    alive, out_in = state[game + at.ALIVE], state[game + at.OUT_IN]
+    place = select(is_over(state, game), 1, 0)
+    is_out = has(alive, seat) == 0
+    if some(is_out):
+        ahead = count(alive)
+        for other in range(MAX_SEATS):
+            ahead = ahead + (byte_of(out_in, other) > byte_of(out_in, seat))
+        place = select(is_out, 1 + ahead, place)
+    return place
+
+
+def advance(
+    state: Buffer,
+    game: int,
+    i: int,
+    actions: Buffer,
+    moving: Buffer,
+    log: Buffer,
+    scheme: int,
+    rewards: Buffer,
+    earned: Buffer,
+    learner: Buffer,
+    partners: Buffer,
+    place: Buffer,
+    my_turn: Buffer,
+    their_turn: Buffer,
+) -> None:
+    """The pay is added up in the same order as it is move by move, so it rounds alike."""
+    seat = learner[i]
+    team = team_of(seat, partners)
+    first = later = np.float32(0)
+    moves = moving[i] and not is_over(state, game)
+    if moves and _play(state, game, i, actions[i], log, scheme, rewards):
+        first = _team_pay(i, seat, partners, rewards)
+    while is_their_turn(state, game, seat, team):
+        action = opponents_move(state, game)
+        if action == WAIT:
+            break
+        if _play(state, game, i, action, log, scheme, rewards):
+            later += _team_pay(i, seat, partners, rewards)
+    earned[i] = first + later
+    take_stock(state, game, i, learner, partners, place, my_turn, their_turn)
+
+
+def opponents_move(state: Buffer, game: int) -> Int:
+    """With no rule, the opponents wait to be asked."""
+    return WAIT
+
+
+@cache
+def _advance_by(rule: MoveRule | None) -> Callable[..., None]:
+    """The compiler finds what a kernel calls by its global names, so each rule gets a copy."""
+    return FunctionType(advance.__code__, globals() | {"opponents_move": rule or opponents_move})
+
+
+def _play(
+    state: Buffer, game: int, i: int, action: int, log: Buffer, scheme: int, rewards: Buffer
+) -> bool:
+    """Returns whether the move pays anyone, and so has filled in `rewards`."""
+    were_in = state[game + at.ALIVE]
+    note_move(state, game, i, log, action)
+    taken = play_on(state, game, action)
+    pays: bool = taken != 0 if scheme == PER_TRICK else state[game + at.ALIVE] != were_in
+    if pays:
+        pay(state, game, i, scheme, were_in, taken, rewards)
+    return pays
+
+
+def _team_pay(i: int, seat: int, partners: Buffer, rewards: Buffer) -> Float:
+    total = np.float32(0)
+    for member in range(partners.shape[1]):
+        total += rewards[i, partners[seat, member]]
+    return total
