@@ -6,13 +6,14 @@ import pickle
 from functools import partial
 from pathlib import Path
 
+import episodes
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode
-from helpers import HOUSE_RULES, label
+from helpers import HOUSE_RULES, SAMPLES, TABLES, label
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from stable_baselines3.common import env_checker
@@ -24,6 +25,7 @@ from stable_baselines3.common.vec_env import (
 )
 
 import knockout_env as ko
+from knockout_agents import GreedyAgent
 from knockout_train import WhistVecEnv
 
 ID = "knockout_env:KnockoutWhist-v0"
@@ -73,23 +75,23 @@ def test_the_vector_env_equals_single_envs_step_for_step(mode):
     assert isinstance(native, ko.OneSeatVectorEnv)
     assert native.metadata["autoreset_mode"] == mode
     assert data_equivalence(native.reset(seed=3), singles.reset(seed=3), exact=True)
-    rng, episodes = np.random.default_rng(0), 0
+    rng, endings = np.random.default_rng(0), 0
     for _ in range(120):
         actions = any_legal(native.action_masks(), rng)
         ours, theirs = native.step(actions), singles.step(actions)
         assert data_equivalence(ours, theirs, exact=True)
-        episodes += ours[2].sum()
+        endings += ours[2].sum()
         if mode == AutoresetMode.DISABLED and ours[2].any():
             seen = [envs.reset(options={"reset_mask": ours[2]})[0] for envs in (native, singles)]
             assert (seen[0] == seen[1]).all()
-    assert episodes > 12
+    assert endings > 12
 
 
 def test_the_sb3_vec_env_equals_single_envs_step_for_step():
     native, singles = WhistVecEnv(6, seed=3), DummyVecEnv([partial(gymnasium.make, ID)] * 6)
     singles.seed(3)
     assert (native.reset() == singles.reset()).all()
-    rng, episodes = np.random.default_rng(0), 0
+    rng, endings = np.random.default_rng(0), 0
     for _ in range(100):
         masks = native.env_method("action_masks")
         assert np.array_equal(masks, singles.env_method("action_masks"))
@@ -97,14 +99,16 @@ def test_the_sb3_vec_env_equals_single_envs_step_for_step():
         (*ours, our_infos), (*theirs, their_infos) = native.step(actions), singles.step(actions)
         assert data_equivalence(ours, theirs, exact=True)
         for table in np.flatnonzero(ours[2]):
-            episodes += 1
+            endings += 1
             for key in ("terminal_observation", "place", "TimeLimit.truncated"):
                 assert np.array_equal(our_infos[table][key], their_infos[table][key])
-    assert episodes > 12
+    assert endings > 12
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["native", "dummy", "subproc"])
+@pytest.mark.parametrize(
+    "kind", ["native", "dummy", pytest.param("subproc", marks=pytest.mark.release)]
+)
 def test_masks_reach_maskable_ppo_in_training_and_evaluation(kind):
     makers = [partial(gymnasium.make, ID, illegal_action="raise")] * 2
     envs = {
@@ -117,6 +121,109 @@ def test_masks_reach_maskable_ppo_in_training_and_evaluation(kind):
     returns, _ = evaluate_policy(model, envs, 6, return_episode_rewards=True)
     envs.close()
     assert {round(float(value), 2) for value in returns} <= {1, -0.33}
+
+
+@pytest.mark.filterwarnings("ignore:.*forfeited")
+@pytest.mark.parametrize("name", episodes.CASES)
+def test_seeded_episodes_are_those_of_release_2_0(name):
+    expected = json.loads((SAMPLES / "episodes-2.0.json").read_text())[name]
+    assert [episodes.checksum(tables, **episodes.CASES[name]) for tables in (0, 12)] == expected
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*forfeited")
+@pytest.mark.parametrize("name", ["line-up", "team"])
+def test_seeded_episodes_are_the_same_without_numba(name):
+    expected = json.loads((SAMPLES / "episodes-2.0.json").read_text())[name]
+    options = episodes.CASES[name] | {"backend": "numpy"}
+    assert [episodes.checksum(tables, **options) for tables in (0, 12)] == expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rules", TABLES, ids=label)
+def test_the_compiled_path_equals_asking_each_opponent_and_stepping_the_batch(rules):
+    rng, players = np.random.default_rng(TABLES.index(rules)), rules["num_players"]
+    options = rules | {
+        "opponents": str(rng.choice(["greedy", "heuristic"])),
+        "reward": str(rng.choice(["win", "rank", "tricks"])),
+        "seat": [0, None, players - 1][rng.integers(3)],
+        "team": [0, *range(1, players, 2)][: rng.integers(1, 4)],
+    }
+    quick, general = (ko.OneSeatVectorEnv(32, **options) for _ in range(2))
+    general._tables._standing.is_compiled = False
+    assert quick._tables._rule
+    assert data_equivalence(quick.reset(seed=0), general.reset(seed=0), exact=True)
+    for _ in range(30):
+        actions = any_legal(quick.action_masks(), rng)
+        step = quick.step(actions)
+        assert data_equivalence(step, general.step(actions), exact=True)
+        batch, seats = quick._tables.batch, (np.arange(32), quick._tables.learner)
+        assert (step[2] == batch.done | ~batch.alive[seats]).all()
+        assert (step[4]["place"] == batch.places[seats] * step[2]).all()
+    assert (batch.view().history == general._tables.batch.view().history).all()
+
+
+def test_a_bot_whose_act_is_replaced_is_asked_for_its_moves():
+    class Subclass(GreedyAgent):
+        speed = "compiled"
+
+        def act(self, view, rng):
+            return counted.act(view, rng)
+
+    counted, patched = Counting(), GreedyAgent()
+    patched.act = lambda view, rng: counted.act(view, rng)
+    for opponent in (Subclass(), patched):
+        env = ko.OneSeatEnv(2, opponent, hand_size=1)
+        counted.moves = 0
+        env.reset(seed=0)
+        finish(env)
+        assert counted.moves == 1
+
+
+def test_opponents_that_have_left_no_longer_slow_the_env():
+    envs = ko.OneSeatVectorEnv(3, opponents="random")
+    envs.reset(seed=0)
+    envs.set_opponents("heuristic")
+    assert not envs._tables._rule
+    envs.reset()
+    assert envs._tables._rule
+
+
+def test_after_an_opponent_fails_the_learners_action_is_not_played_for_it():
+    class FailsOnce:
+        failed = False
+
+        def act(self, view, rng):
+            if not self.failed:
+                self.failed = True
+                raise KeyboardInterrupt
+            return view.action_mask().argmax(axis=1)
+
+    env = ko.OneSeatEnv(2, FailsOnce())
+    env.reset(options={"position": {"hands": ["AS 2H", "2S 3H"], "trump": "S", "leader": 0}})
+    with pytest.raises(KeyboardInterrupt):
+        env.step(ko.Move("AS").id)
+    assert not env.step(ko.Move("AS").id)[4]["forfeit"]
+    assert env.record()["rounds"][0]["plays"] == ["AS", "2S"]
+
+
+@pytest.mark.filterwarnings("ignore:.*forfeited")
+def test_a_quick_opponent_that_uses_the_global_generator_repeats():
+    class Careless:
+        speed = "batched"
+
+        def act(self, view, rng):
+            return any_legal(view.action_mask(), np.random)
+
+    assert len({episodes.checksum(0, opponents=Careless()) for _ in range(2)}) == 1
+
+
+@pytest.mark.parametrize("make", [partial(ko.OneSeatVectorEnv, 2), partial(WhistVecEnv, 2)])
+def test_a_copy_of_a_vector_env_leaves_the_original_alone(make):
+    envs = make()
+    envs.reset()
+    actions = envs.action_masks().argmax(axis=1)
+    assert data_equivalence(copy.copy(envs).step(actions), envs.step(actions), exact=True)
 
 
 class Counting:

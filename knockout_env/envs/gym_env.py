@@ -58,7 +58,7 @@ class OneSeatEnv(gymnasium.Env[Observations, Action]):
         return self._report()
 
     def step(self, action: Action) -> tuple[Observations, float, bool, bool, Info]:
-        rewards, forfeited = self._table.step([as_action(action, "the learner")])
+        rewards, forfeited = self._table.step([as_action(action, "the learner")], past_limit=True)
         self._forfeited |= forfeited.item()
         observation, info = self._report()
         return observation, rewards.item(), info["place"] > 0, self._table.truncated.item(), info

@@ -167,6 +167,11 @@ class OneSeat:
         """Where the learner has made `max_episode_steps` moves."""
         return self._steps >= self._limit
 
+    @property
+    def finished(self) -> Bools:
+        """Where the episode has ended or been truncated."""
+        return self.ended if self._limit == INT_MAX else self.ended | self.truncated
+
     def reset(
         self,
         seeds: Sequence[int | None] | None = None,
@@ -187,17 +192,30 @@ class OneSeat:
         if self.followed or positions:
             kept = {table: one for table, one in self.followed.items() if not chosen[table]}
             self.followed = kept | positions
-        self._take_seats(chosen if self._started else np.ones_like(chosen))
+        dealt = chosen if self._started else np.ones_like(chosen)
+        if self._has_changes_due:
+            self._take_seats(dealt)
+        self._steps[dealt] = 0
         self._started = True
-        self._let_opponents_play()
+        if standing.is_compiled:
+            standing.reply(dealt, self._rule)
+        else:
+            standing.update()
+        if np.count_nonzero(standing.their_turn):
+            self._ask_opponents()
 
-    def step(self, actions: ArrayLike, skip: Bools | None = None) -> tuple[Rewards, Bools]:
-        """Returns the learner's rewards, and where it forfeited. Ended episodes ignore actions."""
+    def step(self, actions: ArrayLike, past_limit: bool = False) -> tuple[Rewards, Bools]:
+        """Returns the learner's rewards, and where it forfeited.
+
+        Ended episodes ignore their actions, and so do truncated ones unless they go `past_limit`.
+        """
         if not self._started:
             raise RuntimeError("call reset() before step()")
         standing = self._standing
         moves = as_actions(actions, len(self._steps))
-        moving = standing.my_turn.copy() if skip is None else standing.my_turn & ~skip
+        moving = standing.my_turn.copy()
+        if self._limit != INT_MAX and not past_limit:
+            moving &= ~self.truncated
         if standing.is_compiled and standing.are_legal(moves, moving):
             rewards = standing.advance(moves, moving, self._rule)
             forfeited = np.zeros(len(moves), np.bool_)
@@ -206,7 +224,7 @@ class OneSeat:
             forfeited = self.batch.forfeited
         self._steps += moving
         if np.count_nonzero(standing.their_turn):
-            rewards += self._let_opponents_play()
+            rewards += self._ask_opponents()
         return rewards, forfeited
 
     def game(self, table: int) -> Game:
@@ -216,10 +234,11 @@ class OneSeat:
         return self.followed[table].caught_up(self.batch.view(table))
 
     def observe(self, tables: Ints | None = None) -> Observations:
-        games = rows_of(self.batch), log_of(self.batch), self._standing.learner
-        if tables is not None:
-            games = tuple(part.take(tables, 0) for part in games)  # type: ignore[assignment]
-        seen = encoded(self.encoding, self.rules, backend_of(self.batch), *games)
+        if self._standing.is_compiled and self.encoding == "flat":
+            return self._standing.observe(tables)
+        parts = [rows_of(self.batch), log_of(self.batch), self._standing.learner]
+        rows, log, seats = parts if tables is None else (part.take(tables, 0) for part in parts)
+        seen = encoded(self.encoding, self.rules, backend_of(self.batch), rows, log, seats)
         return seen.astype(self.space.dtype, copy=False)
 
     def view(self, tables: Games | None = None) -> View:
@@ -227,9 +246,10 @@ class OneSeat:
         return self.batch.view(chosen, self._standing.learner[chosen])
 
     def action_mask(self) -> NDArray[np.int8]:
+        if self._standing.is_compiled:
+            return self._standing.action_mask()
         mask = self.batch.action_mask()
-        if np.count_nonzero(self._standing.place):
-            mask[self.ended] = 0
+        mask[~self._standing.my_turn] = 0
         return mask
 
     @cached_property
@@ -249,18 +269,25 @@ class OneSeat:
 
     @cached_property
     def _all_ours(self) -> bool:
-        """Another's agent may draw from the global generators."""
-        return all(map(is_quick, self._agents.values()))
+        """Another's agent may draw from the global generators, however quick it is."""
+        packages = {type(agent).__module__.partition(".")[0] for agent in self._agents.values()}
+        is_ours = packages <= {"knockout_agents", "knockout_train"}
+        return is_ours and all(map(is_quick, self._agents.values()))
 
     @cached_property
     def _leaving(self) -> set[int]:
         """The keys of the agents who play only until their episodes end."""
         return self._agents.keys() - set(np.unique(self._lineup).tolist())
 
+    @cached_property
+    def _has_changes_due(self) -> bool:
+        """Whether the next episode at any table may have other agents in any seat."""
+        return self._seat is None or not np.array_equal(self._seated, self._next_seated())
+
     def _drop_idle_agents(self) -> None:
         in_use = set(np.union1d(self._seated, self._lineup).tolist())
         self._agents = {key: agent for key, agent in self._agents.items() if key in in_use}
-        for fact in ("_rule", "_all_ours", "_leaving"):
+        for fact in ("_rule", "_all_ours", "_leaving", "_has_changes_due"):
             vars(self).pop(fact, None)
 
     def _deal(
@@ -287,28 +314,25 @@ class OneSeat:
         return dict(zip(tables.tolist(), map(Followed, games), strict=False))
 
     def _take_seats(self, tables: Bools) -> None:
-        by_seat = self._lineup
-        if self._seat != 0:
-            seeds = self.batch.seeds
-            self._standing.learner[:] = self._seating.learner(seeds)
-            by_seat = np.take_along_axis(self._lineup, self._seating.places(seeds), axis=1)
-        np.copyto(self._seated, by_seat, where=tables[:, None])
-        self._steps[tables] = 0
+        self._standing.learner[:] = self._seating.learner(self.batch.seeds)
+        self._seated[tables] = self._next_seated()[tables]
+        del self._has_changes_due
         if self._leaving:
             self._drop_idle_agents()
+
+    def _next_seated(self) -> Ints:
+        """(games, players): the line-ups by seat."""
+        places = self._seating.places_by_learner.take(self._standing.learner, 0)
+        return self._lineup[np.arange(len(places))[:, None], places]
 
     def _step_batch(self, actions: Ints, moving: Bools) -> Rewards:
         rewards, _ = self.batch.step(actions, moving)
         self._standing.update()
         return self._seating.for_team(rewards)[np.arange(len(rewards)), self._standing.learner]
 
-    def _let_opponents_play(self) -> Rewards:
+    def _ask_opponents(self) -> Rewards:
         """Until the learner is on turn, or its whole team has finished."""
         standing = self._standing
-        if standing.is_compiled and self._rule:
-            nobody = np.zeros(len(self._steps), np.bool_)
-            return standing.advance(np.zeros_like(self._steps), nobody, self._rule)
-        standing.update()
         rewards = np.zeros(len(self.batch), np.float32)
         seats = {key: (agent, self._rng) for key, agent in self._agents.items()}
         with nullcontext() if self._all_ours else seeded_globals(self._seed_for_now()):

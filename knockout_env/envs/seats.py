@@ -31,8 +31,9 @@ class Seating:
         last = rules.num_players - 1
         self.seat = None if seat is None else whole_number("seat", seat, 0, last)
         self.team = [0] if team is None else checked_team(team, rules)
-        self._seats = np.arange(rules.num_players)
-        self._partners = [np.roll(self._seats, -place) for place in self.team]
+        seats = np.arange(rules.num_players)
+        self.places_by_learner = (seats - seats[:, None]) % rules.num_players
+        self._partners = [np.roll(seats, -place) for place in self.team]
 
     def learner(self, seeds: Ints) -> Ints:
         """(games,): its seat in the games that have these seeds."""
@@ -43,7 +44,7 @@ class Seating:
 
     def places(self, seeds: Ints) -> Ints:
         """(games, players): each seat's place in the line-up."""
-        return (self._seats - self.learner(seeds)[:, None]) % self.rules.num_players
+        return self.places_by_learner.take(self.learner(seeds), 0)
 
     def lineup(self, opponents: Opponents, first_key: int = 1) -> tuple[dict[int, Agent], Ints]:
         """The opponents under new keys, and the key at each place, which is 0 for the learner."""

@@ -81,13 +81,13 @@ class OneSeatVectorEnv(VectorEnv[Observations, ArrayLike, NDArray[np.generic]]):
         self, actions: ArrayLike
     ) -> tuple[Observations, NDArray[np.float64], Bools, Bools, Infos]:
         tables = self._tables
-        were_over = tables.ended | tables.truncated
-        rewards, forfeited = tables.step(actions, skip=were_over)
+        were_over = tables.finished
+        rewards, forfeited = tables.step(actions)
         if self._mode is AutoresetMode.NEXT_STEP and np.count_nonzero(were_over):
             tables.reset(tables=were_over)
         terminated, truncated = tables.ended, tables.truncated
         final = {}
-        if self._mode is AutoresetMode.SAME_STEP and (ended := terminated | truncated).any():
+        if self._mode is AutoresetMode.SAME_STEP and np.count_nonzero(ended := tables.finished):
             final = self._final_infos(forfeited, ended)
             tables.reset(tables=ended)
             forfeited = np.zeros_like(forfeited)

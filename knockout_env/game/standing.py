@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core import (
+    KNOCK,
     MAX_SEATS,
     PER_TRICK,
     REWARDS,
@@ -19,6 +20,7 @@ from ..core import (
     Buffer,
     Float,
     Int,
+    NumbaBackend,
     byte_of,
     count,
     has,
@@ -26,19 +28,24 @@ from ..core import (
     kernels,
     next_seed,
     note_move,
+    onward,
     pay,
     play_on,
     run_shared,
     select,
     some,
+    spread,
     start_game,
     those,
 )
 from ..core import layout as at
+from ..encodings.flat import FEATURES, encode_with_mask
 from .batch import Batch
 from .view import Bools, Ints, backend_of, log_of, rows_of
 
 MoveRule = Callable[[Buffer, int], Int]  # a bot's move in one game, as code that can be compiled
+
+_ONE_THREAD = NumbaBackend()
 
 
 class Standing:
@@ -53,21 +60,29 @@ class Standing:
         self.place = np.empty(games, np.int64)  # the learner's, or 0 while it is playing
         self.my_turn = np.empty(games, np.bool_)
         self.their_turn = np.empty(games, np.bool_)  # while any of the team is still in
-        self._batch = batch
+        self.is_compiled = batch.backend == "numba" and isinstance(batch.reward, str)
         self._backend = backend_of(batch)
         self._rows = rows_of(batch)
-        self._partners = (np.arange(players)[:, None] + team) % players  # by the learner's seat
-        self._rewards = np.empty((games, players), np.float32)
-        self._facts = self.learner, self._partners, self.place, self.my_turn, self.their_turn
-        self.is_compiled = batch.backend == "numba" and isinstance(batch.reward, str)
+        self._mask_shape = games, batch.rules.num_actions
+        self._raw = np.empty(FEATURES, np.int8)
+        self._waits = np.full(games, WAIT)
+
+        # The arguments of `take_stock`, and the last ones of `advance`.
+        partners = (np.arange(players)[:, None] + team) % players  # by the learner's seat
+        self._stock = learner, partners, self.place, self.my_turn, self.their_turn
+        scheme = REWARDS.index(batch.reward) if isinstance(batch.reward, str) else -1
+        rewards = np.empty((games, players), np.float32)
+        self._table = log_of(batch), scheme, rewards, *self._stock
         self.update()
 
     def update(self) -> None:
-        run_shared(self._backend, take_stock, self._rows, *self._facts)
+        run_shared(self._backend, take_stock, self._rows, *self._stock)
 
     def deal_next(self, chosen: Bools) -> None:
         """As `Batch.reset`, in some games only. An `update` or an `advance` is then due."""
         run_shared(self._backend, deal_next, self._rows, chosen)
+
+    # The rest is only for a standing that `is_compiled`.
 
     def are_legal(self, actions: Ints, moving: Bools) -> bool:
         refused = np.empty(len(actions), np.bool_)
@@ -76,21 +91,51 @@ class Standing:
         return not np.count_nonzero(refused)
 
     def advance(self, actions: Ints, moving: Bools, rule: MoveRule | None) -> NDArray[np.float32]:
-        """Make these legal moves, and then the opponents' by a `rule`. Returns the team's pay.
+        """Where it is `moving`, make a legal move and then the opponents' by any `rule`.
 
-        It needs `is_compiled`.
+        Returns the team's pay.
         """
         earned = np.empty(len(actions), np.float32)
-        scheme = REWARDS.index(self._batch.reward)
-        moves = actions, moving, log_of(self._batch), scheme, self._rewards, earned
-        self._backend.run(_advance_by(rule), self._rows, *moves, *self._facts)
+        self._backend.run(_advance_by(rule), self._rows, actions, moving, earned, *self._table)
         return earned
+
+    def reply(self, games: Bools, rule: MoveRule | None) -> NDArray[np.float32]:
+        """`advance`, for the opponents alone."""
+        return self.advance(self._waits, games, rule)
+
+    def observe(self, games: Ints | None = None) -> NDArray[np.float32]:
+        """(games, features): the learner's `flat` observation, in all the games or in some.
+
+        Writing floats at once is nearly twice as quick as converting a batch's bytes.
+        """
+        rows = self._rows if games is None else self._rows.take(games, 0)
+        learner = self.learner if games is None else self.learner.take(games)
+        seen = np.empty((len(rows), FEATURES), np.float32)
+        _ONE_THREAD.run(observe, rows, learner, seen, self._raw)
+        return seen
+
+    def action_mask(self) -> NDArray[np.int8]:
+        """(games, actions): all zero where the learner is not on turn."""
+        mask = np.empty(self._mask_shape, np.int8)
+        self._backend.run(mask_row, self._rows, self.my_turn, mask)
+        return mask
 
 
 def deal_next(state: Buffer, game: Int, i: Int, chosen: Buffer) -> None:
     if some(chosen[i]):
         game = those(game, chosen[i])
         start_game(state, game, next_seed(state[game + at.SEED]))
+
+
+def observe(state: Buffer, game: int, i: int, learner: Buffer, seen: Buffer, raw: Buffer) -> None:
+    encode_with_mask(state, game, learner[i], onward(seen, i * FEATURES), raw)
+
+
+def mask_row(state: Buffer, game: int, i: int, my_turn: Buffer, mask: Buffer) -> None:
+    legal = select(my_turn[i], state[game + at.LEGAL], 0)
+    spread(mask, i * mask.shape[1], legal)
+    if mask.shape[1] > KNOCK:
+        mask[i, KNOCK] = legal >> KNOCK
 
 
 def take_stock(
@@ -140,10 +185,10 @@ def advance(
     i: int,
     actions: Buffer,
     moving: Buffer,
+    earned: Buffer,
     log: Buffer,
     scheme: int,
     rewards: Buffer,
-    earned: Buffer,
     learner: Buffer,
     partners: Buffer,
     place: Buffer,
@@ -151,10 +196,13 @@ def advance(
     their_turn: Buffer,
 ) -> None:
     """The pay is added up in the same order as it is move by move, so it rounds alike."""
+    earned[i] = 0
+    if not moving[i]:
+        return
     seat = learner[i]
     team = team_of(seat, partners)
     first = later = np.float32(0)
-    moves = moving[i] and not is_over(state, game)
+    moves = actions[i] != WAIT and not is_over(state, game)
     if moves and _play(state, game, i, actions[i], log, scheme, rewards):
         first = _team_pay(i, seat, partners, rewards)
     while is_their_turn(state, game, seat, team):

@@ -86,17 +86,17 @@ class WhistVecEnv(VecEnv):
 
     def step_wait(self) -> tuple[Observations, NDArray[np.float32], Bools, list[dict[str, object]]]:
         rewards, forfeited = self._tables.step(self._actions)
-        ended = self._tables.ended | self._tables.truncated
+        ended = self._tables.finished
         infos: list[dict[str, object]] = [{} for _ in range(self.num_envs)]
         if len(tables := ended.nonzero()[0]):
-            facts = tables, self._tables.places[tables], forfeited[tables]
-            endings = zip(self._tables.observe(tables), *(f.tolist() for f in facts), strict=True)
-            for observation, table, place, forfeit in endings:
+            places = self._tables.places
+            for table, seen in zip(tables.tolist(), self._tables.observe(tables), strict=True):
+                place = places.item(table)
                 infos[table] = {
-                    "terminal_observation": observation,
+                    "terminal_observation": seen,
                     "TimeLimit.truncated": place == 0,
                     "place": place,
-                    "forfeit": forfeit,
+                    "forfeit": forfeited.item(table),
                 }
             self._tables.reset(tables=ended)
         return self._observe(), rewards, ended, infos
