@@ -7,16 +7,20 @@ from referee import ACTIONS, Referee
 
 import knockout_env as ko
 
-GAMES = 12
+
+def tier(rules):
+    """Short games of every kind are quick, and so is the default one."""
+    is_usual = (rules["num_players"], rules["hand_size"]) == (4, 7)
+    return () if rules["hand_size"] <= 5 or is_usual else pytest.mark.slow
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("rules", TABLES, ids=label)
-def test_everything_agrees_with_the_referee(rules):
+@pytest.mark.parametrize("games", [3, pytest.param(12, marks=pytest.mark.release)])
+@pytest.mark.parametrize("rules", [pytest.param(r, marks=tier(r), id=label(r)) for r in TABLES])
+def test_everything_agrees_with_the_referee(rules, games):
     case = TABLES.index(rules)
     scheme, rng = ("win", "rank", "tricks")[case % 3], np.random.default_rng(case)
-    batches = [ko.Batch(GAMES, seed=case, backend=b, reward=scheme, **rules) for b in BACKENDS]
-    envs = [ko.env(reward=scheme, backend=BACKENDS[n % 2], **rules) for n in range(GAMES)]
+    batches = [ko.Batch(games, seed=case, backend=b, reward=scheme, **rules) for b in BACKENDS]
+    envs = [ko.env(reward=scheme, backend=BACKENDS[n % 2], **rules) for n in range(games)]
     referees, greedy = [Referee(**rules) for _ in envs], ko.load_agent("greedy")
     for env, seed in zip(envs, batches[0].seeds, strict=True):
         env.reset(seed=seed)

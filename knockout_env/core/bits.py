@@ -33,17 +33,19 @@ def nth(members: Int, n: Int) -> Int:
     if type(members) is int:
         return nth_of_one(members, n)
     for passed in range(n.max(initial=0)):
-        members = members & members - (n > passed)
+        members = members & members - (n > passed)  # drops the lowest, where any are yet to pass
     return lowest(members)
 
 
 def nth_of_one(members: int, n: int) -> Int:
     """`nth` of a single set. Up to a hand of seven, there is no branch to mispredict."""
     while n > 6:
-        members, n = members & members - 1, n - 1
+        members &= members - 1
+        n -= 1
     rests = scratch()
     for passed in range(7):
-        rests[passed], members = members, members & members - 1
+        rests[passed] = members
+        members &= members - 1
     return lowest(rests[n])
 
 

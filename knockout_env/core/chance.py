@@ -11,7 +11,7 @@ import numpy as np
 
 from .bits import DECK, RANKS, SUITS, has
 from .layout import ALIVE, DOGS, HAND, HAND_SIZE, NUM_PLAYERS, RANKS_KEPT, SEED
-from .ops import Buffer, Int, scratch, select, times
+from .ops import Buffer, Int, only_if, scratch, select, times
 
 # A seed's independent streams. Streams 1 to 13 shuffle the round with that many cards each.
 FIRST_DEAL, CUT, NEXT_GAME, FAMILY, WORLD, LEARNER = range(14, 20)
@@ -57,25 +57,29 @@ def card_at(place: Int, ranks: Int) -> Int:
 def cards_due(state: Buffer, game: Int, seat: Int) -> Int:
     """A full hand for a seat that is in, or one card if it is a dog."""
     cards = select(has(state[game + DOGS], seat) == 1, 1, state[game + HAND_SIZE])
-    return cards * has(state[game + ALIVE], seat)
+    return only_if(has(state[game + ALIVE], seat), cards)
 
 
 def deal_one(state: Buffer, game: int) -> Int:
     """`deal` for one game: a Fisher-Yates shuffle that stops at the top of the stock."""
-    size, players = state[game + HAND_SIZE], state[game + NUM_PLAYERS]
+    size = state[game + HAND_SIZE]
+    players = state[game + NUM_PLAYERS]
     key = draw(state[game + SEED], size)
-    deck, ranks = scratch(), state[game + RANKS_KEPT]
+    deck = scratch()
+    ranks = state[game + RANKS_KEPT]
     for place in range(DECK):
         deck[place] = place
     if ranks < RANKS:
         for place in range(SUITS * ranks):
             deck[place] = card_at(place, ranks)
-    picks, above = scratch(), scratch()
+    picks = scratch()
+    above = scratch()
     for top in range(players * size + 1):  # apart from the swaps, so that the draws overlap
         picks[top] = top + below(SUITS * ranks - top, key, top)
     above[0] = dealt = card = 0  # `above` has the set of cards above each place
     for top in range(players * size + 1):
-        card, deck[picks[top]] = deck[picks[top]], deck[top]
+        card = deck[picks[top]]
+        deck[picks[top]] = deck[top]
         dealt |= 1 << card
         above[top + 1] = dealt
     for seat in range(players):
@@ -86,13 +90,14 @@ def deal_one(state: Buffer, game: int) -> Int:
 
 def deal_many(state: Buffer, game: Int) -> Int:
     """`deal` for an array of games: the same shuffle, with a column of `decks` for each game."""
-    size, players = state[game + HAND_SIZE], state[game + NUM_PLAYERS]
-    games, column = len(game), np.arange(len(game))
+    size = state[game + HAND_SIZE]
+    players = state[game + NUM_PLAYERS]
+    games = len(game)
+    column = np.arange(len(game))
     tops = np.arange((players * size).max() + 1)[:, None]
     ranks = state[game[0] + RANKS_KEPT]  # a batch has one deck
-    picks = (
-        tops + below(SUITS * ranks - tops, draw(state[game + SEED], size), tops)
-    ) * games + column
+    key = draw(state[game + SEED], size)
+    picks = (tops + below(SUITS * ranks - tops, key, tops)) * games + column
     decks = np.repeat(card_at(np.arange(SUITS * ranks), ranks).astype(np.int8), games)
     shuffled = np.empty(picks.shape, np.int8)  # (cards, games)
     for pick, top, dealt in zip(picks, decks.reshape(-1, games), shuffled, strict=False):

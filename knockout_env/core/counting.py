@@ -6,7 +6,7 @@ import numpy as np
 
 from . import layout as at
 from .bits import DECK, MAX_SEATS, SUITS, cards_of_suits, deck_cards, has, suit_cards, suit_of
-from .ops import Buffer, Cards, Float, Int, Seats, count, lowest, onward
+from .ops import Buffer, Cards, Float, Int, Seats, count, lowest, only_if, onward
 from .play import cards_that_beat
 
 # By k, and then by n: the ways to draw k cards out of n, in order.
@@ -27,7 +27,7 @@ def rivals_of(state: Buffer, game: int) -> Seats:
 
 def cards_held(state: Buffer, game: int, seat: int) -> Int:
     dealt = 1 if has(state[game + at.DOGS], seat) else state[game + at.HAND_SIZE]
-    return (dealt - count(state[game + at.PLAYED + seat])) * has(state[game + at.ALIVE], seat)
+    return only_if(has(state[game + at.ALIVE], seat), dealt - count(state[game + at.PLAYED + seat]))
 
 
 def is_void(state: Buffer, game: int, seat: int, suit: int) -> Int:
@@ -49,9 +49,8 @@ def pool_of(state: Buffer, game: int, unseen: Cards, seat: int) -> Cards:
 def chance_unbeaten(beaters: Cards, led: int, pool: Cards, held: int) -> Float:
     """The chance that a hand drawn from the pool cannot legally play a beater."""
     following = suit_cards(led)
-    can_ruff = chance_of_none(following, pool, held) - chance_of_none(
-        following | beaters, pool, held
-    )
+    void = chance_of_none(following, pool, held)
+    can_ruff = void - chance_of_none(following | beaters, pool, held)
     return chance_of_none(beaters & following, pool, held) - can_ruff
 
 

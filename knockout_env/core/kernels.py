@@ -10,7 +10,7 @@ from . import layout as at
 from .bits import KNOCK, has, nth
 from .chance import next_seed
 from .history import note_move
-from .ops import Bool, Buffer, Int, Seats, count, look_ahead, some, those
+from .ops import Bool, Buffer, Int, Seats, count, look_ahead, only_if, some, those
 from .play import (
     deal_round,
     end_round,
@@ -32,9 +32,10 @@ def start(state: Buffer, game: Int, i: Int, seeds: Buffer) -> None:
 
 def refuse(state: Buffer, game: Int, i: Int, actions: Buffer, refused: Buffer) -> None:
     """Flag the actions that are not legal, in games that are not over."""
-    legal, action = state[game + at.LEGAL], actions[i]
+    legal = state[game + at.LEGAL]
+    action = actions[i]
     allowed = (action >= 0) & (action <= KNOCK) & (has(legal, action & 63) == 1)
-    refused[i] = (legal != 0) > allowed
+    refused[i] = (legal != 0) & (allowed == 0)
 
 
 def pick(state: Buffer, game: Int, i: Int, uniforms: Buffer, actions: Buffer) -> None:
@@ -50,7 +51,7 @@ def conceal(state: Buffer, game: Int, i: Int, seats: Buffer) -> None:
     for column in range(at.HAND, at.WIDTH):
         state[game + column] = 0
     state[game + at.HAND + seat] = hand
-    state[game + at.LEGAL] *= seat == state[game + at.TURN]
+    state[game + at.LEGAL] = only_if(seat == state[game + at.TURN], state[game + at.LEGAL])
 
 
 def step(
@@ -66,12 +67,15 @@ def step(
 ) -> None:
     """Make a move in each game. `rewards` (games, players) must start as zeros."""
     look_ahead(state, i, log)
-    over, action = is_over(state, game), actions[i]
+    over = is_over(state, game)
+    action = actions[i]
     done[i] = over
-    moving = (action != WAIT) > over
+    moving = (action != WAIT) & (over == 0)
     if not some(moving):
         return
-    game, i, action = those(game, moving), those(i, moving), those(action, moving)
+    game = those(game, moving)
+    i = those(i, moving)
+    action = those(action, moving)
 
     tricks = state[game + at.TRICKS]
     note_move(state, game, i, log, action)
@@ -81,7 +85,8 @@ def step(
 
     round_over = state[game + at.TRICKS_LEFT] == 0
     if some(round_over):
-        game, i = those(game, round_over), those(i, round_over)
+        game = those(game, round_over)
+        i = those(i, round_over)
         were_in = state[game + at.ALIVE]
         goes_on = end_round(state, game)
         if some(goes_on):
@@ -102,7 +107,8 @@ def give_up(
     """End the games whose action was refused, as a loss for the seat on turn."""
     quits: Bool = refused[i]
     if some(quits):
-        game, i = those(game, quits), those(i, quits)
+        game = those(game, quits)
+        i = those(i, quits)
         were_in = state[game + at.ALIVE]
         forfeit(state, game)
         settle(state, game, i, were_in, rewards, done, scheme, autoreset)

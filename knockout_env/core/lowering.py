@@ -14,7 +14,8 @@ from . import bits, chance, ops
 from .layout import MOVES, WIDTH
 from .numba_internals import emit_call, signature_of
 
-INT, BOOL = types.int64, types.boolean
+INT = types.int64
+BOOL = types.boolean
 BIT, BYTE, INT32, WORD = map(ir.IntType, (1, 8, 32, 64))
 
 Emitter = Callable[[Any, Any, Any, Any], Any]  # context, builder, signature and arguments

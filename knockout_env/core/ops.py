@@ -33,6 +33,11 @@ def select(condition: Bool, yes: Any, no: Any) -> Any:
     return np.where(condition, yes, no)
 
 
+def only_if(condition: Bool, value: Any) -> Any:
+    """`select(condition, value, 0)`, which NumPy does quickest as a product."""
+    return value * condition
+
+
 def some(condition: Bool) -> bool:
     """Whether the condition holds in any game."""
     return condition is True or (condition is not False and bool(np.count_nonzero(condition)))

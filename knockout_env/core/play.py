@@ -30,7 +30,7 @@ from .bits import (
     suit_of,
 )
 from .chance import CUT, FIRST_DEAL, below, deal, draw
-from .ops import Bool, Buffer, Cards, Int, Seats, count, lowest, select, some, those
+from .ops import Bool, Buffer, Cards, Int, Seats, count, lowest, only_if, select, some, those
 
 # The trick
 
@@ -43,12 +43,13 @@ def legal_cards(hand: Cards, led: Int) -> Cards:
 
 def cards_that_beat(card: Int, trump: Int) -> Cards:
     """Higher cards of its suit, and all the trumps unless it is one itself."""
-    return higher_cards(card) | suit_cards(trump) * (suit_of(card) != trump)
+    return higher_cards(card) | only_if(suit_of(card) != trump, suit_cards(trump))
 
 
 def move(state: Buffer, game: Int, action: Int) -> None:
     """The seat on turn acts. After a round's last card, `end_round` is due."""
-    plays, speaks = action < CALL, action >= CALL
+    plays = action < CALL
+    speaks = action >= CALL
     if some(plays):
         play_card(state, those(game, plays), those(action, plays))
     if some(speaks):
@@ -61,7 +62,9 @@ def move(state: Buffer, game: Int, action: Int) -> None:
 
 
 def play_card(state: Buffer, game: Int, card: Int) -> None:
-    seat, suit, bit = state[game + at.TURN], suit_of(card), 1 << card
+    seat = state[game + at.TURN]
+    suit = suit_of(card)
+    bit = 1 << card
     state[game + at.HAND + seat] ^= bit
     state[game + at.PLAYED + seat] |= bit
     state[game + at.TRICK] |= bit
@@ -79,7 +82,8 @@ def play_card(state: Buffer, game: Int, card: Int) -> None:
 
 
 def call_or_knock(state: Buffer, game: Int, action: Int) -> None:
-    calls, knocks = action < KNOCK, action == KNOCK
+    calls = action < KNOCK
+    knocks = action == KNOCK
     if some(calls):
         state[those(game, calls) + at.TRUMP] = those(action, calls) - CALL
     if some(knocks):
@@ -106,10 +110,12 @@ def take_trick(state: Buffer, game: Int) -> None:
 
 def start_trick(state: Buffer, game: Int, leader: Int) -> None:
     """Clear the table. A dog whose card is gone is skipped, even if it took the last trick."""
-    playing, dogs = state[game + at.ALIVE], state[game + at.DOGS]
+    playing = state[game + at.ALIVE]
+    dogs = state[game + at.DOGS]
     if some(dogs != 0):
         for seat in range(MAX_SEATS):
-            playing = playing & ~(dogs & (state[game + at.PLAYED + seat] != 0) * (1 << seat))
+            has_played = state[game + at.PLAYED + seat] != 0
+            playing = playing & ~(dogs & only_if(has_played, 1 << seat))
         leader = first_from(playing, leader)
     state[game + at.WAITING] = playing
     state[game + at.LEADER] = leader
@@ -125,7 +131,8 @@ def offer_turn(state: Buffer, game: Int) -> None:
     legal = legal_cards(state[game + at.HAND + seat], state[game + at.LED])
     dogs = state[game + at.DOGS]
     if some(dogs != 0):
-        legal = legal | (has(dogs, seat) & (state[game + at.TRICKS_LEFT] > 1)) << KNOCK
+        may_knock = has(dogs, seat) & (state[game + at.TRICKS_LEFT] > 1)
+        legal = legal | may_knock << KNOCK
     state[game + at.TURN] = seat
     state[game + at.LEGAL] = legal
 
@@ -159,9 +166,12 @@ def set_up_round(
     state: Buffer, game: Int, setting: RoundSetting, turned_up: Cards, trump: Int
 ) -> None:
     """Begin a round that no play has led to, with the hands that are there."""
-    state[game + at.HAND_SIZE], state[game + at.ALIVE] = setting.hand_size, setting.alive
-    state[game + at.CALLER], state[game + at.OPENER] = setting.caller, setting.opener
-    state[game + at.DOGS], state[game + at.LIFE_LEFT] = setting.dogs, setting.life_left
+    state[game + at.HAND_SIZE] = setting.hand_size
+    state[game + at.ALIVE] = setting.alive
+    state[game + at.CALLER] = setting.caller
+    state[game + at.OPENER] = setting.opener
+    state[game + at.DOGS] = setting.dogs
+    state[game + at.LIFE_LEFT] = setting.life_left
     state[game + at.TURNED_UP] = turned_up
     state[game + at.FIRST_TURNED_UP] |= turned_up
     start_round(state, game, trump)
@@ -198,7 +208,8 @@ def suppose_tricks(state: Buffer, game: int, tricks: int) -> None:
     most = 0
     for seat in range(MAX_SEATS):
         most = max(most, byte_of(tricks, seat))
-    state[game + at.TRICKS], state[game + at.MOST_TRICKS] = tricks, most
+    state[game + at.TRICKS] = tricks
+    state[game + at.MOST_TRICKS] = most
 
 
 def safe_seats(state: Buffer, game: Int) -> Seats:
@@ -213,7 +224,8 @@ def round_result(state: Buffer, game: Int) -> tuple[Seats, Seats, Bool]:
     """
     safe = safe_seats(state, game)
     goes_on = safe & safe - 1 != 0
-    dogs = (state[game + at.ALIVE] ^ safe) * (goes_on & (state[game + at.LIFE_LEFT] == 1))
+    failed = state[game + at.ALIVE] ^ safe
+    dogs = only_if(goes_on & (state[game + at.LIFE_LEFT] == 1), failed)
     return safe, dogs, goes_on
 
 
@@ -221,7 +233,7 @@ def end_round(state: Buffer, game: Int) -> Bool:
     """Knock out those who failed, and return whether the game goes on."""
     safe, dogs, goes_on = round_result(state, game)
     state[game + at.DOGS] = dogs
-    state[game + at.LIFE_LEFT] *= dogs == 0
+    state[game + at.LIFE_LEFT] = only_if(dogs == 0, state[game + at.LIFE_LEFT])
     knock_out(state, game, state[game + at.ALIVE] ^ safe ^ dogs)
 
     won = goes_on == 0
@@ -268,7 +280,7 @@ def prepare_round(state: Buffer, game: Int) -> None:
 def open_round(state: Buffer, game: Int, top: Int) -> None:
     """Begin play after a deal. With nobody to call, the stock's top card is turned up as trumps."""
     turn_up = state[game + at.CALLER] == NOBODY
-    state[game + at.TURNED_UP] = turn_up * (1 << top)
+    state[game + at.TURNED_UP] = only_if(turn_up, 1 << top)
     state[game + at.FIRST_TURNED_UP] |= state[game + at.TURNED_UP]
     start_round(state, game, select(turn_up, suit_of(top), NO_SUIT))
 

@@ -2,7 +2,7 @@
 
 from .bits import byte_of, has
 from .layout import ALIVE, NUM_PLAYERS
-from .ops import Buffer, Float, Int, Seats, count, select
+from .ops import Buffer, Float, Int, Seats, count, only_if, select
 from .play import is_over
 
 REWARDS = ("win", "rank", "tricks")
@@ -28,10 +28,11 @@ def pay(
         for seat in range(rewards.shape[1]):
             rewards[i, seat] = byte_of(taken, seat)
         return
-    players, are_in = state[game + NUM_PLAYERS], state[game + ALIVE]
+    players = state[game + NUM_PLAYERS]
+    are_in = state[game + ALIVE]
     left = count(are_in)
     leaving = worth(scheme, players, left + 1, count(were_in))
-    staying = worth(scheme, players, 1, left) * is_over(state, game)
+    staying = only_if(is_over(state, game), worth(scheme, players, 1, left))
     for seat in range(rewards.shape[1]):
-        due = has(were_in ^ are_in, seat) * leaving + has(are_in, seat) * staying
+        due = only_if(has(were_in ^ are_in, seat), leaving) + only_if(has(are_in, seat), staying)
         rewards[i, seat] = due + 0.0  # never -0.0

@@ -32,6 +32,7 @@ from ..core import (
     highest,
     look_ahead,
     lowest,
+    only_if,
     onward,
     round_begins_at,
     run_per_game,
@@ -171,7 +172,7 @@ def _read_play(known: Knowledge, i: int, log: Buffer, likely: Buffer, if_led: Bu
         if led == NO_SUIT:
             led = suit
             beaters = cards_that_beat(card, trump)
-            leads |= has(known.rivals, seat) << card
+            leads |= only_if(has(known.rivals, seat), 1 << card)
             suits_led |= 1 << SUITS * seat + suit
             continue
         lower = suit_cards(suit) & (1 << card) - 1

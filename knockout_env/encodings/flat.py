@@ -106,11 +106,9 @@ ENCODING = Flat()
 
 def small_fields(state: Buffer, game: Int, seat: Int) -> tuple[Int, Int, Int]:
     """The bits from "trump" to "voids", those from "alive" to "dogs_life", and "tricks"."""
-    players, voids, tricks = (
-        state[game + at.NUM_PLAYERS],
-        state[game + at.VOIDS],
-        state[game + at.TRICKS],
-    )
+    players = state[game + at.NUM_PLAYERS]
+    voids = state[game + at.VOIDS]
+    tricks = state[game + at.TRICKS]
     later = players - seat  # seats before the observer move up by this many, and the rest down
     voids = voids >> 4 * seat | (voids & (1 << 4 * seat) - 1) << 4 * later
     tricks = tricks >> 8 * seat | (tricks & (1 << 8 * seat) - 1) << 8 * later
@@ -129,11 +127,15 @@ def small_fields(state: Buffer, game: Int, seat: Int) -> tuple[Int, Int, Int]:
     return suits, seats, tricks
 
 
+def _legal_for(state: Buffer, game: int, seat: int) -> Int:
+    return state[game + at.LEGAL] if state[game + at.TURN] == seat else 0
+
+
 def encode_one(state: Buffer, game: int, seat: int, seen: Buffer, raw: Buffer) -> None:
     """As `encode_with_mask`, by way of one long integer."""
     players = state[game + at.NUM_PLAYERS]
     suits, seats, tricks = small_fields(state, game, seat)
-    bits = state[game + at.LEGAL] * (state[game + at.TURN] == seat) << FEATURES
+    bits = _legal_for(state, game, seat) << FEATURES
     bits |= seats << SEATS_AT | suits << SUITS_AT
     bits |= state[game + at.TRICK] << 2 * DECK | state[game + at.TURNED_UP] << DECK
     bits |= state[game + at.HAND + seat]
@@ -141,14 +143,16 @@ def encode_one(state: Buffer, game: int, seat: int, seen: Buffer, raw: Buffer) -
         bits |= state[game + at.PLAYED + (seat + step) % players] << PLAYED_AT + DECK * step
     packed = np.frombuffer(bits.to_bytes(FEATURES // 8 + 8, "little"), np.uint8)
     unpacked = np.unpackbits(packed, bitorder="little")
-    seen[:], raw[:64] = unpacked[:FEATURES], unpacked[FEATURES:]
+    seen[:] = unpacked[:FEATURES]
+    raw[:64] = unpacked[FEATURES:]
     counts = state[game + at.HAND_SIZE], round_number(state, game), players
     seen[COUNTS_AT:] = *tricks.to_bytes(MAX_SEATS, "little"), *counts
 
 
 def encode_many(rows: NDArray[np.int64], seat: NDArray[np.int64]) -> NDArray[np.int8]:
     """(games, FEATURES) in NumPy: pack all the sets end to end, and unpack them once."""
-    state, game = rows.reshape(-1), np.arange(0, rows.size, at.WIDTH)
+    state = rows.reshape(-1)
+    game = np.arange(0, rows.size, at.WIDTH)
     columns = rows.T  # as a state whose `game` is 0, it gives whole columns without a gather
     players = int(rows[0, at.NUM_PLAYERS])
     suits, seats, tricks = small_fields(columns, 0, seat)
@@ -192,14 +196,15 @@ def encode_with_mask(state: Buffer, game: int, seat: int, seen: Buffer, raw: Buf
     _encode(state, game, seat, onward(raw, 0))
     for feature in range(FEATURES):
         seen[feature] = raw[feature]
-    legal = state[game + at.LEGAL] * (state[game + at.TURN] == seat)
+    legal = _legal_for(state, game, seat)
     spread(raw, 0, legal)
     raw[KNOCK] = legal >> KNOCK
 
 
 def _encode(state: Buffer, game: int, seat: int, out: Buffer) -> None:
     """Each `spread` overwrites the excess of the one before it."""
-    players, size = state[game + at.NUM_PLAYERS], state[game + at.HAND_SIZE]
+    players = state[game + at.NUM_PLAYERS]
+    size = state[game + at.HAND_SIZE]
     spread(out, 0, state[game + at.HAND + seat])
     spread(out, DECK, state[game + at.TURNED_UP])
     spread(out, 2 * DECK, state[game + at.TRICK])
@@ -215,7 +220,8 @@ def _encode(state: Buffer, game: int, seat: int, out: Buffer) -> None:
     spread(out, SUITS_AT, suits)
     spread(out, SEATS_AT, seat_sets)
     split(out, COUNTS_AT, tricks | size << 8 * MAX_SEATS)
-    out[ROUND_AT + 1], out[ROUND_AT + 2] = number, players
+    out[ROUND_AT + 1] = number
+    out[ROUND_AT + 2] = players
 
 
 def observe(
@@ -225,7 +231,8 @@ def observe(
     dtype: DTypeLike | None,
     out: NDArray[Any] | None = None,
 ) -> NDArray[Any]:
-    shape, dtype = (len(rows), FEATURES), None if dtype is None else number_type("dtype", dtype)
+    shape = (len(rows), FEATURES)
+    dtype = None if dtype is None else number_type("dtype", dtype)
     if out is None:
         if dtype is None or dtype == np.int8:
             return _as_bytes(backend, rows, seats, None)

@@ -102,7 +102,8 @@ def _encode_row(
 
     acted = 0  # the seats that have, in this trick
     for n in range(moves):
-        seat, action = seat_of(log[i, n]), action_of(log[i, n])
+        seat = seat_of(log[i, n])
+        action = action_of(log[i, n])
         if CALL <= action < KNOCK:
             kind = CALLED
             trump = action - CALL

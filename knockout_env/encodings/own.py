@@ -27,7 +27,8 @@ def own_space(encoding: OwnEncoding, rules: HasHandSize) -> Box:
 
 def own_observations(encoding: OwnEncoding, view: Any) -> Observations:
     """A new array of the space's type, with every value inside the space."""
-    space, source = own_space(encoding, view.rules), f"{type(encoding).__name__}.encode()"
+    space = own_space(encoding, view.rules)
+    source = f"{type(encoding).__name__}.encode()"
     shape = len(view), *space.shape
     given = numbers_from(source, encoding.encode(view) if len(view) else np.empty(shape), shape)
     with np.errstate(over="ignore", invalid="ignore"):

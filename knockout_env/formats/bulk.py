@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from ..encodings import AnyEncoding, checked_encoding, space_of
 from ..encodings.base import Observations
 from ..game.events import Reward, checked_reward
+from ..game.playback import positions_in
 from ..game.record import Written, games_from
-from ..game.replay import replay_rounds
 from ..game.view import Ints
 
 
@@ -21,7 +21,8 @@ def record_arrays(
 
     A return is the undiscounted sum of what the mover is paid from that move to the record's end.
     """
-    reward, encoding = checked_reward(reward), checked_encoding(encoding)
+    reward = checked_reward(reward)
+    encoding = checked_encoding(encoding)
     games = list(games_from(records))
     if len({game.rules.dogs_life for game in games}) != 1:
         raise ValueError("give at least one record, and either all with dogs_life or all without")
@@ -29,8 +30,8 @@ def record_arrays(
     space, *others = (space_of(encoding, rules) for rules in {game.rules for game in games})
     if any(other.shape != space.shape for other in others):
         raise ValueError("this encoding's shape differs between the rules of these records")
-    flat = encoding == "flat"
-    observations = np.empty((len(actions), *space.shape), np.int8 if flat else space.dtype)
+    dtype = np.int8 if encoding == "flat" else space.dtype
+    observations = np.empty((len(actions), *space.shape), dtype)
     masks = np.empty((len(actions), games[0].rules.num_actions), np.int8)
     movers = np.empty(len(actions), np.int64)
     rewards = np.zeros((len(actions), max(game.rules.num_players for game in games)), np.float32)
@@ -40,11 +41,13 @@ def record_arrays(
     for index, game in enumerate(games):
         alike[game.rules].append(index)
     for indices in alike.values():
-        chosen = [games[index] for index in indices]
-        for batch, moves in replay_rounds(chosen, starts[indices], reward, history=not flat):
-            observations[moves], masks[moves] = batch.encode(encoding), batch.action_mask()
+        left = np.concatenate([np.arange(starts[index], starts[index + 1]) for index in indices])
+        for batch in positions_in([games[index] for index in indices], reward):
+            moves, left = np.split(left, [len(batch)])
+            observations[moves] = batch.encode(encoding)
+            masks[moves] = batch.action_mask()
             movers[moves] = batch.current_player
-            rewards[moves, : batch.rules.num_players] = batch.step(actions[moves])[0]
+            rewards[moves, : batch.rules.num_players], _ = batch.step(actions[moves])
 
     for game, start, stop in zip(games, starts, starts[1:], strict=False):
         if game.forfeited_by is not None and start < stop:

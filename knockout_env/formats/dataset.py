@@ -17,8 +17,8 @@ from ..core import family_seed, fresh_seed, longest_game
 from ..encodings import AnyEncoding, checked_encoding
 from ..game.batch import MAX_GAMES, Batch
 from ..game.events import Reward, checked_reward
+from ..game.playback import Playback, Transitions
 from ..game.record import Record, record_of
-from ..game.replay import Playback, Transitions
 from ..game.rules import Rules, rules_from
 from ..game.single import Game
 from ..game.view import Ints
@@ -36,11 +36,14 @@ from ..util.interrupts import deferred, interruptible
 from ..util.json_text import json_values
 from ..util.pickling import stored
 
-FORMAT, ENV = "knockout-dataset/1", "KnockoutWhist-v0"
-HEADER, ZIP_MARK = "header.json", b"PK\3\4"
+FORMAT = "knockout-dataset/1"
+ENV = "KnockoutWhist-v0"
+HEADER = "header.json"
+ZIP_MARK = b"PK\3\4"
 BLOCK = 4096  # games that are stored, and shuffled, together
 MOST_GAMES = 10**9
-MAX_FILE_BYTES, MAX_MEMBER_BYTES = 2**40, 2**22
+MAX_FILE_BYTES = 2**40
+MAX_MEMBER_BYTES = 2**22
 
 Actions = NDArray[np.int8]  # (games, moves), each game's padded with -1
 
@@ -69,7 +72,8 @@ class Dataset(Sequence[Record]):
         with self._archive() as archive:
             header = self._header = _header_in(archive)
             self.rules = rules_from(header["rules"])
-            self.seed, self.agents = valid_seed(header["seed"]), header["agents"]
+            self.seed = valid_seed(header["seed"])
+            self.agents = header["agents"]
             self.moves = whole_number("moves", header["moves"], 1, MAX_FILE_BYTES)
             whole_number("games", header["games"], 1, MOST_GAMES)
             self._check_header(archive)
@@ -124,8 +128,10 @@ class Dataset(Sequence[Record]):
         is paid until then. It is `done` when it is knocked out or the game is over. Of
         several `workers`, each streams its own share of the games.
         """
-        size, encoding = whole_number("size", size, 1, MAX_GAMES), checked_encoding(encoding)
-        reward, next_masks = checked_reward(reward), flag("next_action_mask", next_action_mask)
+        size = whole_number("size", size, 1, MAX_GAMES)
+        encoding = checked_encoding(encoding)
+        reward = checked_reward(reward)
+        next_masks = flag("next_action_mask", next_action_mask)
         workers = whole_number("workers", workers, 1, MOST_GAMES)
         worker = whole_number("worker", worker, 0, workers - 1)
         share = range(len(self) * worker // workers, len(self) * (worker + 1) // workers)
@@ -134,15 +140,18 @@ class Dataset(Sequence[Record]):
         order: Callable[[int], Ints] = rng.permutation if flag("shuffle", shuffle) else np.arange
 
         def batches() -> Iterator[Transitions]:
-            pieces, wanted = [], size
+            pieces = []
+            wanted = size
             for playback in self._playbacks(blocks[order(len(blocks))], share, reward):
                 left = playback.decisions[order(len(playback.decisions))]
                 while len(left):
-                    taken, left = left[:wanted], left[wanted:]
+                    taken, left = np.split(left, [wanted])
                     pieces.append(playback.transitions(taken, encoding, next_masks))
-                    if not (wanted := wanted - len(taken)):
+                    wanted -= len(taken)
+                    if not wanted:
                         yield _joined(pieces)
-                        pieces, wanted = [], size
+                        pieces = []
+                        wanted = size
             if pieces:
                 yield _joined(pieces)
 
@@ -168,7 +177,8 @@ class Dataset(Sequence[Record]):
 
     def _check_header(self, archive: ZipFile) -> None:
         """Against the blocks. Their games' lengths come first, so little of each is read."""
-        last, moves = (len(self) - 1) // BLOCK, 0
+        last = (len(self) - 1) // BLOCK
+        moves = 0
         if len(archive.filelist) == last + 2:
             moves = int((self._block(archive, last) >= 0).sum())
             with _as_damage():
@@ -228,7 +238,8 @@ def write_dataset(
                 packed = packer.compress(lengths.tobytes() + actions[made].tobytes())
                 with deferred():
                     archive.writestr(ZipInfo(f"{number}"), packed + packer.flush())
-                    games, moves = games + len(actions), moves + int(lengths.sum())
+                    games += len(actions)
+                    moves += int(lengths.sum())
         except BaseException as error:
             if not games or len(archive.filelist) != -(-games // BLOCK):  # or one is half written
                 raise

@@ -32,7 +32,8 @@ def read_records(path: StrPath) -> Iterator[object]:
 
 def read_game(path: StrPath, number: int) -> tuple[Game, Written, Iterator[object]]:
     """A file's game, counting from 1, with its record and those that follow, still unread."""
-    records, found = read_records(path), 0
+    records = read_records(path)
+    found = 0
     for found, record in enumerate(records, 1):
         if found == number:
             return _checked(record, f"{path}, game {number}"), cast(Written, record), records
@@ -64,7 +65,9 @@ def save_records(
     lines = map(_as_json, one_or_many(records))
     first = list(islice(lines, 2)) or [_as_json(None)]
     as_lines = target.path.suffix.lower() == ".jsonl" or len(first) == 1
-    start, separator, end = (b"", b"\n", b"\n") if as_lines else (b"[", b",\n", b"]\n")
+    start = b"" if as_lines else b"["
+    separator = b"\n" if as_lines else b",\n"
+    end = b"\n" if as_lines else b"]\n"
     with replacing(target) as file:
         for number, line in enumerate(chain(first, lines)):
             file.write((separator if number else start) + line)

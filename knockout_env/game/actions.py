@@ -23,7 +23,8 @@ class IllegalActionError(ValueError):
 
 def explain(row: Sequence[int], action: int, who: str | None = None) -> str:
     """Why the seat on turn cannot take this action, and what it can do."""
-    seat, legal = row[at.TURN], row[at.LEGAL]
+    seat = row[at.TURN]
+    legal = row[at.LEGAL]
     who = who or f"player_{seat}"
     if not legal:
         return f"{who} cannot act: the game is over"

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from ..core import (
     INT_MAX,
     PER_TRICK,
+    RANKS,
     REWARDS,
     Backend,
     Log,
@@ -134,7 +135,8 @@ class Batch:
             raise ValueError(f"these games can be replaced only by a Batch with {self.rules}")
         if len(other) not in (1, len(chosen)):
             raise ValueError(f"{len(other):,} games cannot replace {len(chosen):,}")
-        self._rows[chosen], self._log[chosen] = other._rows, other._log
+        self._rows[chosen] = other._rows
+        self._log[chosen] = other._log
         self._refused[chosen] = other._refused
 
     def __repr__(self) -> str:
@@ -192,7 +194,7 @@ class Batch:
     @property
     def places(self) -> Ints:
         """(games, players): one more than the number of players who have lasted longer."""
-        lasted = (self.knockout_round + 100 * self.alive).astype(np.int8)
+        lasted = np.where(self.alive, RANKS + 1, self.knockout_round).astype(np.int8)
         return np.asarray(1 + (lasted[:, None, :] > lasted[:, :, None]).sum(axis=2))
 
     def observe(
@@ -223,7 +225,8 @@ class Batch:
         `seat` asks instead for one seat, or for one in each of those games.
         """
         chosen = np.arange(len(self)) if games is None else indices(games, len(self))
-        rows, log = self._rows.take(chosen, 0), self._log.take(chosen, 0)
+        rows = self._rows.take(chosen, 0)
+        log = self._log.take(chosen, 0)
         return view_of(rows, log, self.rules, self._backend, self._observers(rows, seat))
 
     def random_actions(self, rng: np.random.Generator) -> Ints:
@@ -270,7 +273,8 @@ class Batch:
         self, reward: RewardFunction, moves: Ints, refused: Bools
     ) -> tuple[NDArray[np.float32], Bools]:
         """As `_play`, for a user's reward. Games that do not move pay nothing."""
-        before, were_in = self._rows.copy(), self.alive
+        before = self._rows.copy()
+        were_in = self.alive
         moving = ~self.done & ((moves != kernels.WAIT) | refused)
         tricks, done = self._play(moves, refused, PER_TRICK, False)
         try:
@@ -332,14 +336,15 @@ def check_rng(rng: object) -> np.random.Generator:
 
 
 def random_actions(backend: Backend, rows: Rows, rng: np.random.Generator) -> Ints:
-    uniforms, actions = check_rng(rng).random(len(rows)), np.empty(len(rows), np.int64)
+    uniforms = check_rng(rng).random(len(rows))
+    actions = np.empty(len(rows), np.int64)
     backend.run_straight(kernels.pick, rows, uniforms, actions)
     return actions
 
 
 def still_playing(batch: Batch, seats: int | Ints) -> Bools:
     """(games,): where play goes on, and any of a set of seats, given as bits, is still in."""
-    return np.asarray((batch._rows[:, at.ALIVE] & seats != 0) > is_over(batch._rows.T, 0))
+    return np.asarray((batch._rows[:, at.ALIVE] & seats != 0) & ~batch.done)
 
 
 def moves_made(batch: Batch) -> Ints:

@@ -60,15 +60,19 @@ class ExplicitGame:
     """`play` takes whatever is `due`, from among the `options`. Chance picks among them evenly."""
 
     def __init__(self, rules: Rules) -> None:
-        self.due, self.log, self._row = Due.DEALER, array("h"), array("q", blank_row(rules))
+        self.due = Due.DEALER
+        self.log = array("h")
+        self._row = array("q", blank_row(rules))
         prepare_game(self._row, 0, 0)
         self._row[at.OPENER] = 0  # until there is a dealer
         self._clear_table()
 
     def __deepcopy__(self, memo: object) -> Self:
         twin = object.__new__(type(self))
-        twin.due, twin.log = self.due, self.log[:]
-        twin._row, twin._to_deal = self._row[:], self._to_deal[:]
+        twin.due = self.due
+        twin.log = self.log[:]
+        twin._row = self._row[:]
+        twin._to_deal = self._to_deal[:]
         return twin
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -119,7 +123,9 @@ class ExplicitGame:
         players = len(self._seats)
         if self.due is not Due.NOTHING:
             return [0.0] * players
-        return [worth(WIN, players, *[1 + (seat != self.turn)] * 2) for seat in self._seats]
+        won = worth(WIN, players, 1, 1)
+        lost = worth(WIN, players, 2, 2)
+        return [won if seat == self.turn else lost for seat in self._seats]
 
     def observe(self, seat: int) -> NDArray[np.int8]:
         seen, raw = np.empty((2, FEATURES), np.int8)
@@ -175,7 +181,8 @@ class ExplicitGame:
         return "\n".join([self._round(), turned_up, " ".join(["moves", *moves])])
 
     def _table(self) -> str:
-        row, seats = self._row, self._seats
+        row = self._row
+        seats = self._seats
         facts = {
             "turned up": names(row[at.TURNED_UP]),
             "trumps": [] if row[at.TRUMP] == NO_SUIT else [NAMES[CALL + row[at.TRUMP]]],
@@ -221,7 +228,8 @@ def _script(row: Row, log: list[int], hands: list[int]) -> list[int]:
     for number, moves in enumerate(rounds, 1):
         dealt = hands.copy() if number == len(rounds) else [0] * len(hands)
         for made in moves:
-            dealt[seat_of(made)] |= (action_of(made) < CALL) << action_of(made)
+            if action_of(made) < CALL:
+                dealt[seat_of(made)] |= 1 << action_of(made)
         if number > 1:
             script.append(seat_of(moves[0]) if moves else row[at.CALLER])
         script += [card for hand in dealt for card in members(hand)]

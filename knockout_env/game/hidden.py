@@ -19,7 +19,8 @@ def redealt(row: Row, seat: int, held: list[int], sampler: Sampler) -> list[int]
     """A hand for each seat, of the size in `held`. The seat's own is kept."""
     known = list(row)
     known[at.TURN] = seat
-    unseen, hands = unseen_cards(known, 0), [0] * len(held)
+    unseen = unseen_cards(known, 0)
+    hands = [0] * len(held)
     hands[seat] = row[at.HAND + seat]
     voids = {other: row[at.VOIDS] >> SUITS * other & 15 for other in range(len(held))}
     places = [other for other, cards in enumerate(held) if other != seat for _ in range(cards)]
@@ -31,7 +32,8 @@ def redealt(row: Row, seat: int, held: list[int], sampler: Sampler) -> list[int]
         ways = list(accumulate(_ways_by_suit(barred, left) if barred else left))
         cards = unseen & suit_cards(bisect(ways, int(sampler() * 2**53) * ways[-1] >> 53))
         card = 1 << nth(cards, int(sampler() * count(cards)))
-        hands[other], unseen = hands[other] | card, unseen ^ card
+        hands[other] |= card
+        unseen ^= card
     return hands
 
 

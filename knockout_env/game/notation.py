@@ -125,7 +125,9 @@ def cards_in(items: list[object]) -> list[int]:
 
 def words_of(text: str) -> list[str]:
     """The words of "QS, 10h ♦4". A rank and a suit that stand apart, "Q ♠" or "♠ Q", are one."""
-    words, ranks, suits = [""], set(RANK_LETTERS), set(SUIT_LETTERS)
+    words = [""]
+    ranks = set(RANK_LETTERS)
+    suits = set(SUIT_LETTERS)
     given = text.replace(",", " ").replace(";", " ").split()
     first, second = (suits, ranks) if given and _plain(given[0]) in suits else (ranks, suits)
     for word in given:

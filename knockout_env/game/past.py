@@ -46,8 +46,10 @@ def earlier_turns(rows: Rows, log: Log, seats: NDArray[np.int64]) -> tuple[Rows,
     """The concealed rows at each seat's earlier turns, oldest first, and the game of each."""
     made = np.arange(log.shape[1]) < rows[:, [at.MOVES]]
     room = np.count_nonzero(made & (seat_of(log) == seats[:, None]), axis=1)
-    games, firsts = np.repeat(np.arange(len(rows)), room), room.cumsum() - room
-    turns, found = np.empty((len(games), at.WIDTH), np.int64), np.empty(len(rows), np.int64)
+    games = np.repeat(np.arange(len(rows)), room)
+    firsts = room.cumsum() - room
+    turns = np.empty((len(games), at.WIDTH), np.int64)
+    found = np.empty(len(rows), np.int64)
     run_per_game(_recall, rows, log, seats, firsts, turns.reshape(-1), found)
     if (found == room).all():
         return turns, games
@@ -66,23 +68,38 @@ def _recall(
     found: Buffer,
 ) -> None:
     """Where the log does not lead from the game's start to here, this round alone may still do."""
-    origin, turned_up = state[game + at.ORIGIN], state[game + at.FIRST_TURNED_UP]
-    trump = lowest(turned_up) // RANKS if turned_up else NO_SUIT
-    everyone, opener = (1 << state[game + at.NUM_PLAYERS]) - 1, seat_of(log[i, 0])
-    size, life = state[game + at.FIRST_HAND_SIZE], state[game + at.DOGS_LIFE]
-    setting = RoundSetting(size, everyone, NOBODY, opener, 0, life)
-    if origin:
-        size, alive, caller = byte_of(origin, 0), byte_of(origin, 1), byte_of(origin, 2)
-        opener, dogs, life = byte_of(origin, 3), byte_of(origin, 4), byte_of(origin, 5)
-        setting, trump = RoundSetting(size, alive, caller, opener, dogs, life), byte_of(origin, 6)
-    first, place = 0, firsts[i] * at.WIDTH
+    setting, trump = _start_of(state, game, i, log)
+    first = 0
+    place = firsts[i] * at.WIDTH
     for _ in range(2):
         written = _replay(state, game, i, log, first, setting, trump, seats[i], turns, place)
         found[i] = max(written, 0)
         if written >= 0:
             return
-        first, trump = round_begins_at(state, game, i, log), state[game + at.TRUMP]
+        first = round_begins_at(state, game, i, log)
+        trump = state[game + at.TRUMP]
         setting = setting_of(state, game)
+
+
+def _start_of(state: Buffer, game: int, i: int, log: Buffer) -> tuple[RoundSetting, Int]:
+    """The game's first round, and its trumps."""
+    origin = state[game + at.ORIGIN]
+    if origin:
+        setting = RoundSetting(
+            byte_of(origin, 0),
+            byte_of(origin, 1),
+            byte_of(origin, 2),
+            byte_of(origin, 3),
+            byte_of(origin, 4),
+            byte_of(origin, 5),
+        )
+        return setting, byte_of(origin, 6)
+    size = state[game + at.FIRST_HAND_SIZE]
+    everyone = (1 << state[game + at.NUM_PLAYERS]) - 1
+    opener = seat_of(log[i, 0])
+    turned_up = state[game + at.FIRST_TURNED_UP]
+    trump = lowest(turned_up) // RANKS if turned_up else NO_SUIT
+    return RoundSetting(size, everyone, NOBODY, opener, 0, state[game + at.DOGS_LIFE]), trump
 
 
 def _replay(
@@ -98,7 +115,9 @@ def _replay(
     place: int,
 ) -> Int:
     """Write the seat's turns from move `first` on. Returns how many, or -1 if they do not fit."""
-    row, moves, written = scratch(), state[game + at.MOVES], 0
+    row = scratch()
+    moves = state[game + at.MOVES]
+    written = 0
     if first == moves:
         return 0
     for column in range(at.WIDTH):
@@ -107,12 +126,13 @@ def _replay(
     for other in range(row[at.NUM_PLAYERS]):
         if byte_of(row[at.OUT_IN], other) >= round_number(row, 0):
             row[at.OUT_IN] &= ~(0xFF << 8 * other)
-    turned_up = row[at.FIRST_TURNED_UP] * (round_number(row, 0) == 1)
+    turned_up = row[at.FIRST_TURNED_UP] if round_number(row, 0) == 1 else 0
     row[at.HAND + seat] = _hand(state, game, i, log, first, setting.hand_size, seat)
     set_up_round(row, 0, setting, turned_up, NO_SUIT if _is_call(log[i, first]) else trump)
 
     for made in range(first, moves):
-        mover, action = seat_of(log[i, made]), action_of(log[i, made])
+        mover = seat_of(log[i, made])
+        action = action_of(log[i, made])
         if row[at.TRICKS_LEFT] == 0:
             if not end_round(row, 0) or not has(row[at.ALIVE], mover):
                 return -1
@@ -130,13 +150,14 @@ def _replay(
             row[at.HAND + mover] = 1 << action
         move(row, 0, action)
     uncalled = state[game + at.TRUMP] == NO_SUIT
-    arrived = row[at.HAND_SIZE] - uncalled == state[game + at.HAND_SIZE]
+    size = row[at.HAND_SIZE] - 1 if uncalled else row[at.HAND_SIZE]
+    arrived = size == state[game + at.HAND_SIZE]
     return written if arrived and (uncalled or row[at.TRICKS] == state[game + at.TRICKS]) else -1
 
 
 def _hand(state: Buffer, game: int, i: int, log: Buffer, first: int, size: int, seat: int) -> Int:
     """What the seat was dealt in the round of this size, which begins at move `first`."""
-    hand = state[game + at.HAND + seat] * (size == state[game + at.HAND_SIZE])
+    hand = state[game + at.HAND + seat] if size == state[game + at.HAND_SIZE] else 0
     for made in range(first, state[game + at.MOVES]):
         if made > first and _is_call(log[i, made]):
             break

@@ -80,7 +80,8 @@ def _has_usual_start(row: Row) -> bool:
 
 def start_at(position: Mapping[str, object], rules: Rules, seed: int) -> tuple[Row, int | None]:
     """The round as it was dealt, and the caller's action if trumps have been named since."""
-    row, hands = blank_row(rules), _hands(position.get("hands"), rules)
+    row = blank_row(rules)
+    hands = _hands(position.get("hands"), rules)
     alive = sum(1 << seat for seat, hand in enumerate(hands) if hand)
     dogs = _dogs(position.get("dogs"), hands, rules)
     size = _hand_size(hands, alive & ~dogs, rules)
@@ -105,7 +106,8 @@ def start_at(position: Mapping[str, object], rules: Rules, seed: int) -> tuple[R
     life_left = int(rules.dogs_life and everyone_has_a_hand and not life_used)
 
     check_in_deck(sum(hands) | turned_up, rules)
-    row[at.HAND : at.HAND + len(hands)], row[at.SEED] = hands, seed
+    row[at.HAND : at.HAND + len(hands)] = hands
+    row[at.SEED] = seed
     setting = RoundSetting(size, alive, caller, leader, dogs, life_left)
     set_up_round(row, 0, setting, turned_up, trump if caller == NOBODY else NO_SUIT)
     return row, CALL + trump if caller != NOBODY and trump != NO_SUIT else None
@@ -139,7 +141,8 @@ def _hands(given: object, rules: Rules) -> list[int]:
             f"hands must be a list of {rules.num_players} hands, one for each player "
             f"([] for one who is out), not {show(given)}"
         )
-    hands, seen = [0] * len(given), 0
+    hands = [0] * len(given)
+    seen = 0
     for seat, cards in enumerate(given):
         for card in cards_in(split_cards(cards)):
             if seen & (bit := 1 << card):

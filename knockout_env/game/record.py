@@ -56,7 +56,8 @@ def record_of(game: Game) -> Record:
     for deal, moves in zip(game.deals, game.moves, strict=True):
         position = position_of(deal)
         if moves and deal[at.TRUMP] == NO_SUIT:
-            position["trump"], moves = SUIT_LETTERS[moves[0] - CALL], moves[1:]
+            call, *moves = moves
+            position["trump"] = SUIT_LETTERS[call - CALL]
         rounds.append({**position, "plays": [NAMES[action] for action in moves]})
     record = Record(
         format=FORMAT, rules=brief(game.rules), seed=game.seed, winner=game.winner, rounds=rounds
@@ -71,12 +72,14 @@ def game_from(record: object, compiled: bool = False, seed: int | None = None) -
     check_format(record.get("format"), "record")
     if not is_dict(record.get("rules")):
         raise ValueError('the record needs "rules", as in {"num_players": 4}')
-    rules, rounds = rules_from(dict(record["rules"])), record.get("rounds")
+    rules = rules_from(dict(record["rules"]))
+    rounds = record.get("rounds")
     given = seed if record.get("seed") is None else record["seed"]
     seed = fresh_seed() if given is None else valid_seed(given)
     if not is_list(rounds) or not len(rounds):
         raise ValueError('the record needs "rounds", a list with at least one round')
-    players, tricks = player_names(record, rules.num_players), 0
+    players = player_names(record, rules.num_players)
+    tricks = 0
 
     for number, written in enumerate(rounds, 1):
         with blamed_on(f"round {number}"):
@@ -130,7 +133,7 @@ def games_at(
         if game.rules != games[0].rules:
             raise ValueError(f"record {index + 1} has {game.rules}, but the first {games[0].rules}")
         if made is not None:
-            name = f"record {index + 1}: " * (len(games) > 1) + "move"
+            name = f"record {index + 1}: move" if len(games) > 1 else "move"
             games[index] = game.after(whole_number(name, made, 0, game.length))
     return games
 
@@ -154,14 +157,17 @@ def _replace_deal(game: Game, number: int, dealt: Row, tricks: int) -> None:
     """Put the recorded deal in place of the seed's, if it can follow from the last round."""
     if len(game.deals) < number:
         raise ValueError("the game was over" if game.over else "the round before is not finished")
-    expected, ended = game.deals[-1], game.deals[-2].copy()
+    expected = game.deals[-1]
+    ended = game.deals[-2].copy()
     for column in (at.LIFE_LEFT, at.OUT_IN, at.FIRST_TURNED_UP, at.ORIGIN):
         dealt[column] = expected[column]
     if dealt == expected:
         return
     if dealt[at.ALIVE] != expected[at.ALIVE] or dealt[at.DOGS] != expected[at.DOGS]:
-        dogs = f", and the dogs are {list(members(expected[at.DOGS]))}" * expected[at.DOGS_LIFE]
-        raise ValueError(f"the seats still in are {list(members(expected[at.ALIVE]))}{dogs}")
+        truth = f"the seats still in are {list(members(expected[at.ALIVE]))}"
+        if expected[at.DOGS_LIFE]:
+            truth += f", and the dogs are {list(members(expected[at.DOGS]))}"
+        raise ValueError(truth)
     if dealt[at.HAND_SIZE] != expected[at.HAND_SIZE]:
         raise ValueError(f"each hand must hold {expected[at.HAND_SIZE]} cards")
     suppose_tricks(ended, 0, tricks)
@@ -192,7 +198,11 @@ def player_names(record: Written, players: int) -> list[str]:
     if is_list(given):
         given = list(given)
     given = given or default_names(players)
-    if not is_list(given) or [isinstance(name, str) for name in given] != [True] * players:
+    if (
+        not is_list(given)
+        or len(given) != players
+        or not all(isinstance(name, str) for name in given)
+    ):
         raise ValueError(f'"players" must be a list of {players} names, not {show(given)}')
     return [printable(name) for name in given]
 
@@ -218,7 +228,8 @@ def worth_compiling(records: int) -> bool:
 
 def continued(written: Written, game: Game) -> Written:
     """A record brought up to date with its game. What has not changed stays as it was written."""
-    before, now = record_of(game_from(written, seed=game.seed)), record_of(game)
+    before = record_of(game_from(written, seed=game.seed))
+    now = record_of(game)
     old = zip(cast(list[Written], written["rounds"]), before["rounds"], now["rounds"], strict=False)
     rounds = [_updated(*versions) for versions in old] + now["rounds"][len(before["rounds"]) :]
     return {**_updated(written, before, now), "rounds": rounds}

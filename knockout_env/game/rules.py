@@ -45,7 +45,8 @@ class Rules:
     def __post_init__(self) -> None:
         players = whole_number("num_players", self.num_players, 2, MAX_SEATS)
         ranks = whole_number("ranks", self.ranks, 2, RANKS)
-        largest, size = largest_hand(players, ranks), self.hand_size
+        largest = largest_hand(players, ranks)
+        size = self.hand_size
         try:
             size = min(size, largest) if isinstance(size, Default) else size
             size = whole_number("hand_size", size, 1, largest)
@@ -62,19 +63,21 @@ class Rules:
 
     @property
     def num_actions(self) -> int:
-        return KNOCK + self.dogs_life
+        return KNOCK + 1 if self.dogs_life else KNOCK
 
     def describe(self) -> str:
         """The game in plain sentences, for a prompt."""
-        ranks, cards = " ".join(RANK_LETTERS[::-1][: self.ranks]), "s" * (self.hand_size > 1)
+        ranks = " ".join(RANK_LETTERS[::-1][: self.ranks])
+        cards = "1 card" if self.hand_size == 1 else f"{self.hand_size} cards"
+        if "T" in ranks:
+            ranks += ", where T is the ten"
         sentences = [
             f"The game is Knock-Out Whist, for {self.num_players} players. They sit clockwise in "
             f"seats 0 to {self.num_players - 1}, and the last one left in wins.",
             f"The deck has {SUITS * self.ranks} cards. The suits are clubs (C), diamonds (D), "
-            f"hearts (H) and spades (S), and the ranks from high to low are {ranks}"
-            + ", where T is the ten" * ("T" in ranks)
-            + ". A card is written as its rank and its suit, so AS is the ace of spades.",
-            f"In round 1 each player is dealt {self.hand_size} card{cards}. One more is turned up "
+            f"hearts (H) and spades (S), and the ranks from high to low are {ranks}. "
+            "A card is written as its rank and its suit, so AS is the ace of spades.",
+            f"In round 1 each player is dealt {cards}. One more is turned up "
             "and stays out of play, and its suit is trumps. The player on the dealer's left leads.",
             "In a trick each player in turn plays one card, and must follow the suit led if they "
             "can. Otherwise they may play any card. The highest trump takes the trick, or else the "

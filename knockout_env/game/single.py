@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core import (
-    DECK,
     INT_MAX,
     KNOCK,
     MAX_SEATS,
@@ -42,7 +41,8 @@ from .view import View, view_of
 
 Row = MutableSequence[int]
 
-FLOAT, BYTE = np.dtype(np.float32), np.dtype(np.int8)
+FLOAT = np.dtype(np.float32)
+BYTE = np.dtype(np.int8)
 
 
 class Engine(NamedTuple):
@@ -54,13 +54,16 @@ class Engine(NamedTuple):
 
 def _play_round(state: Buffer, game: int, moves: Buffer) -> tuple[int, Int]:
     """As `Game.play_round`. Each of the `moves` that is made becomes its entry for the log."""
-    size, made, tricks = state[game + at.HAND_SIZE], 0, 0
+    size = state[game + at.HAND_SIZE]
+    made = 0
+    tricks = 0
     while made < len(moves) and state[game + at.HAND_SIZE] == size:
         action = moves[made]
         if action < 0 or not has(state[game + at.LEGAL], action):
             break
         moves[made] = entry(state[game + at.TURN], action)
-        made, tricks = made + 1, tricks + play_on(state, game, action)
+        made += 1
+        tricks += play_on(state, game, action)
     return made, tricks
 
 
@@ -136,10 +139,6 @@ class Game:
         later = sorted(out_in, reverse=True).index(out_in[seat])
         return 1 + self.row[at.ALIVE].bit_count() + later
 
-    def hands(self) -> NDArray[np.int8]:
-        """(7, 52): the cards that each seat holds."""
-        return unpack(np.array(self.row[at.HAND : at.HAND + MAX_SEATS]), DECK)
-
     def allows(self, action: int) -> bool:
         return action >= 0 and self.row[at.LEGAL] >> action & 1 == 1
 
@@ -163,7 +162,8 @@ class Game:
 
         Returns how many were made, and the change in TRICKS.
         """
-        size, entries = self.row[at.HAND_SIZE], array("q", actions)
+        size = self.row[at.HAND_SIZE]
+        entries = array("q", actions)
         made, tricks = _engine(self.compiled).play_round(self.row, 0, entries)
         self.log += entries[:made]
         self.moves[-1] += actions[:made]
@@ -188,11 +188,13 @@ class Game:
 
     def deal_instead(self, deal: Row) -> None:
         """Replace the round that has just been dealt."""
-        self.row, self.deals[-1] = array("q", deal), list(deal)
+        self.row = array("q", deal)
+        self.deals[-1] = list(deal)
 
     def observe(self, seat: int) -> tuple[NDArray[np.float32], NDArray[np.int8]]:
         """The seat's observation (features,) and its mask (actions,)."""
-        seen, raw = np.empty(FEATURES, FLOAT), np.empty(FEATURES, BYTE)
+        seen = np.empty(FEATURES, FLOAT)
+        raw = np.empty(FEATURES, BYTE)
         _engine(self.compiled).encode(self.row, 0, seat, seen, raw)
         return seen, raw[: self._actions]
 
@@ -261,8 +263,10 @@ GAME = Codec(_packed, _unpacked)
 
 
 def as_arrays(rules: Rules, row: Row, entries: list[int]) -> tuple[Rows, Log]:
-    rows, log = np.array([row], np.int64), blank_log(rules, 1)
-    rows[0, at.MOVES], log[0, : len(entries)] = len(entries), entries
+    rows = np.array([row], np.int64)
+    log = blank_log(rules, 1)
+    rows[0, at.MOVES] = len(entries)
+    log[0, : len(entries)] = entries
     return rows, log
 
 
@@ -272,7 +276,8 @@ def default_names(players: int) -> list[str]:
 
 def trick_on_table(row: Row) -> dict[int, int]:
     """Each seat's card or knock in this trick, in the order of play."""
-    players, trick = row[at.NUM_PLAYERS], {}
+    players = row[at.NUM_PLAYERS]
+    trick = {}
     for seat in ((row[at.LEADER] + n) % players for n in range(players)):
         if card := row[at.PLAYED + seat] & row[at.TRICK]:
             trick[seat] = card.bit_length() - 1

@@ -62,7 +62,8 @@ class View:
 
     def __getitem__(self, games: Games) -> "View":
         chosen = indices(games, len(self))
-        rows, log = self._rows.take(chosen, 0), self._log.take(chosen, 0)
+        rows = self._rows.take(chosen, 0)
+        log = self._log.take(chosen, 0)
         return View(rows, log, self._seats.take(chosen), self.rules, self._backend)
 
     def __repr__(self) -> str:
@@ -86,7 +87,8 @@ class View:
         this view each turn is from.
         """
         rows, games = earlier_turns(self._rows, self._log, self._seats)
-        log, seats = self._log.take(games, 0), self._seats.take(games)
+        log = self._log.take(games, 0)
+        seats = self._seats.take(games)
         return View(rows, log, seats, self.rules, self._backend), games
 
     def action_mask(self) -> NDArray[np.int8]:

@@ -18,7 +18,8 @@ from typing import Any, NamedTuple, TypeVar
 from .files import check_format
 from .legacy import upgraded
 
-KEY, FORMAT = "knockout-pickle", "knockout-pickle/1"
+KEY = "knockout-pickle"
+FORMAT = "knockout-pickle/1"
 
 C = TypeVar("C", bound=type)
 State = dict[str, Any]
@@ -83,7 +84,8 @@ def stored(drop: Collection[str] = (), **places: Place) -> Callable[[C], C]:
         vars(self).update(_defaults(self) | others | _unpacked(data, places))
 
     def decorate(cls: C) -> C:
-        cls.__getstate__, cls.__setstate__ = getstate, setstate  # type: ignore[assignment, method-assign, attr-defined]
+        cls.__getstate__ = getstate  # type: ignore[assignment, method-assign]
+        cls.__setstate__ = setstate  # type: ignore[attr-defined]
         return cls
 
     return decorate

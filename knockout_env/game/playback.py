@@ -1,19 +1,21 @@
-"""Playing known moves again, in many games at once."""
+"""Playing known moves again, for the arrays of records and of datasets.
+
+Some of a game's states are kept. Any other is reached by playing its log on from one of those.
+"""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core import (
-    CHUNK,
     PER_TRICK,
     REWARDS,
     Buffer,
     Int,
     action_of,
+    chunks,
     has,
     is_over,
     pay,
@@ -25,7 +27,7 @@ from ..core import layout as at
 from ..encodings import AnyEncoding
 from ..encodings.base import Observations
 from .actions import IllegalActionError
-from .batch import Batch, batch_of, with_games
+from .batch import Batch, batch_of
 from .events import Reward
 from .rules import blank_log
 from .single import Game
@@ -35,33 +37,34 @@ KEPT_EVERY = 8  # moves
 DAMAGED = "it is damaged"
 
 
-def replay_rounds(
-    games: Sequence[Game], starts: Ints, reward: Reward, history: bool
-) -> Iterator[tuple[Batch, Ints]]:
-    """Every position of these games, a batch at a time, with the numbers of the moves made there.
+def positions_in(games: Sequence[Game], reward: Reward) -> Iterator[Batch]:
+    """The position before each move of these games, in order, some thousands at a time.
 
-    A game's moves are numbered from its entry in `starts`. The caller must step each batch with
-    those moves. Rounds are replayed side by side from their deals, with a `history` only if asked.
+    The games share their rules. The states that are kept are their deals, since a record
+    need not follow its seed.
     """
     rules = games[0].rules
-    deals = np.array([deal for game in games for deal in game.deals], np.int64)
-    lengths = np.array([len(moves) for game in games for moves in game.moves])
-    firsts = lengths.cumsum() - lengths
-    rounds = np.array([len(game.deals) for game in games])
-    firsts += np.repeat(starts - firsts[rounds.cumsum() - rounds], rounds)
-    owners, logs = np.repeat(np.arange(len(games)), rounds), blank_log(rules, len(games))
-    if history:
-        deals[:, at.MOVES] = firsts - starts[owners]
-        for log, game in zip(logs, games, strict=True):
-            log[: game.length] = game.whole_log()
+    logs = blank_log(rules, len(games))
+    deals: list[list[int]] = []
+    lengths: list[int] = []
+    owners: list[int] = []
+    for number, game in enumerate(games):
+        logs[number, : game.length] = game.whole_log()
+        deals += game.deals
+        lengths += map(len, game.moves)
+        owners += [number] * len(game.deals)
+    round_of = np.repeat(np.arange(len(deals)), lengths)  # for each position, as are the next three
+    game_of = np.repeat(owners, lengths)
+    move_of = np.arange(len(game_of)) - np.searchsorted(game_of, game_of)
+    dealt_at = move_of[np.searchsorted(round_of, round_of)]
+    kept = np.array(deals, np.int64)
 
-    longest_first = np.argsort(-lengths, kind="stable")
-    for chunk in np.split(longest_first, range(CHUNK, len(deals), CHUNK)):
-        whole = batch_of(deals[chunk], logs[owners[chunk]], rules, reward=reward)
-        for move in range(lengths[chunk[0]]):
-            left = np.count_nonzero(lengths[chunk] > move)
-            batch = with_games(whole, rows_of(whole)[:left], log_of(whole)[:left])
-            yield batch, firsts[chunk[:left]] + move
+    for chunk in chunks(len(move_of)):
+        rows = kept.take(round_of[chunk], 0)
+        rows[:, at.MOVES] = dealt_at[chunk]
+        log = logs.take(game_of[chunk], 0)
+        run_per_game(_play_up_to, rows, log, move_of[chunk])
+        yield batch_of(rows, log, rules, reward=reward)
 
 
 class Transitions(TypedDict):
@@ -86,8 +89,12 @@ class Playback:
 
     def __init__(self, batch: Batch, actions: NDArray[np.int8], numbers: Ints) -> None:
         """Plays and checks `actions` (games, moves), padded with -1, in a new batch."""
-        self._batch, self._numbers, self._longest = batch, numbers, actions.shape[1]
-        kept, paid, done = [], [np.zeros((len(batch), batch.rules.num_players))], batch.done
+        self._batch = batch
+        self._numbers = numbers
+        self._longest = actions.shape[1]
+        kept = []
+        paid = [np.zeros((len(batch), batch.rules.num_players))]
+        done = batch.done
         for move, column in enumerate(np.ascontiguousarray(actions.T)):
             if move % KEPT_EVERY == 0:
                 kept.append(rows_of(batch).copy())
@@ -97,7 +104,8 @@ class Playback:
                 rewards, done = batch.step(column)
             except IllegalActionError as error:
                 raise ValueError(f"{DAMAGED}: {error}") from None
-            paid += [] if isinstance(batch.reward, str) else [paid[-1] + rewards]
+            if not isinstance(batch.reward, str):
+                paid.append(paid[-1] + rewards)
         if not done.all() or (rows_of(batch)[:, at.MOVES] != (actions >= 0).sum(axis=1)).any():
             raise ValueError(f"{DAMAGED}: a game's moves do not end where the game does")
         self._kept = np.concatenate(kept)
@@ -106,14 +114,19 @@ class Playback:
 
     def transitions(self, decisions: Ints, encoding: AnyEncoding, next_masks: bool) -> Transitions:
         game, move = np.divmod(decisions, self._longest)
-        rules, backend, logs = self._batch.rules, backend_of(self._batch), log_of(self._batch)
+        rules = self._batch.rules
+        backend = backend_of(self._batch)
+        logs = log_of(self._batch)
         rows = self._kept.take(move // KEPT_EVERY * len(self._batch) + game, 0)
-        log, entries = logs.take(game, 0), logs.take(decisions).astype(np.int64)
-        seat, mask = seat_of(entries), partial(backend.mask, rows, rules.num_actions)
+        log = logs.take(game, 0)
+        entries = logs.take(decisions).astype(np.int64)
+        seat = seat_of(entries)
 
         run_per_game(_play_up_to, rows, log, move)
-        observation, action_mask = encoded(encoding, rules, backend, rows, log, seat), mask()
-        reward, done = np.zeros(len(rows), np.float32), np.empty(len(rows), np.bool_)
+        observation = encoded(encoding, rules, backend, rows, log, seat)
+        action_mask = backend.mask(rows, rules.num_actions)
+        reward = np.zeros(len(rows), np.float32)
+        done = np.empty(len(rows), np.bool_)
         due = np.empty((1, rules.num_players), np.float32)
         name = self._batch.reward
         scheme = REWARDS.index(name if isinstance(name, str) else "win")
@@ -130,7 +143,10 @@ class Playback:
             game=self._numbers[game],
             seat=seat,
         )
-        return found | {"next_action_mask": mask() * ~done[:, None]} if next_masks else found
+        if next_masks:
+            found["next_action_mask"] = backend.mask(rows, rules.num_actions)
+            found["next_action_mask"][done] = 0
+        return found
 
 
 def _play_next(state: Buffer, game: int, i: int, log: Buffer) -> Int:
