@@ -41,7 +41,7 @@ def blank(observations: Buffer, i: int, size: int) -> Buffer:
 def columns(names: str) -> Any:
     """The index of each number in a block, under its name in the manual. Kernels can read these."""
     words = names.split()
-    return namedtuple("Columns", words)(*range(len(words)))  # type: ignore[call-arg]
+    return namedtuple("Columns", words)(*range(len(words)))
 
 
 class Part(NamedTuple):

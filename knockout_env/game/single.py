@@ -71,7 +71,12 @@ def _play_round(state: Buffer, game: int, moves: Buffer) -> tuple[int, Int]:
 def _engine(compiled: bool) -> Engine:
     if not compiled:
         return Engine(start_game, play_on, _play_round, encode_one)
-    return Engine(*map(compile_rule, (start_game, play_on, _play_round, encode_with_mask)))
+    return Engine(
+        compile_rule(start_game),
+        compile_rule(play_on),
+        compile_rule(_play_round),
+        compile_rule(encode_with_mask),
+    )
 
 
 class Game:

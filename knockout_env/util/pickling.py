@@ -65,7 +65,7 @@ def publish(package: str) -> None:
             line = vars(thing).get("__firstlineno__")
             thing.__module__ = home
             if line:  # Python has just dropped it
-                thing.__firstlineno__ = line
+                thing.__firstlineno__ = line  # type: ignore[attr-defined]
 
 
 def stored(drop: Collection[str] = (), **places: Place) -> Callable[[C], C]:
