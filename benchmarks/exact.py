@@ -36,7 +36,8 @@ def speed(turns=3):
     game = pyspiel.load_game("liars_dice")
     uniform = pyspiel.UniformRandomPolicy(game)
     exploitability("random", game_of(2, 2))  # loads the compiled code
-    peer, ours = [], []
+    peer = []
+    ours = []
     for _ in range(turns):
         peer.append(timed(pyspiel.exploitability, game, uniform)[1])
         found, seconds = timed(exploitability, "random", game_of(4, 3))

@@ -20,7 +20,9 @@ class CFRSolver:
     """Solves one tree. `stakes` is (seats, scores), and adds up to 1 over seats."""
 
     def __init__(self, tree: Tree, stakes: Floats) -> None:
-        self.tree, self._stakes, self.iterations = tree, stakes, 0
+        self.tree = tree
+        self._stakes = stakes
+        self.iterations = 0
         self._regrets, self._probabilities, self._sums = np.zeros((3, tree.sequences))
         self._plan = blank_plan(tree)
         for seat in SEATS:
@@ -54,10 +56,11 @@ class CFRSolver:
         values = payoffs(self.tree, self._plan, seat, self._stakes[seat])
         gains, losses = (1 - 1 / (self.iterations**power + 1) for power in (ALPHA, BETA))
         for level in reversed(levels_of(self.tree, seat)):
-            regrets, moves = level.of(self._regrets), level.of(values)
+            regrets = level.of(self._regrets)
+            moves = level.of(values)
             expected = (level.of(self._probabilities) * moves).sum(axis=0)
             regrets += moves / np.maximum(level.copies, 1) - expected
-            regrets *= losses + (gains - losses) * (regrets > 0)
+            regrets *= np.where(regrets > 0, gains, losses)
             np.add.at(values, level.parent, expected)
 
     def _match_regrets(self, seat: int) -> None:
@@ -65,10 +68,8 @@ class CFRSolver:
         for level in levels_of(self.tree, seat):
             probabilities = _normalised(level, np.maximum(level.of(self._regrets), 0))
             reach = self._plan[level.parent]
-            level.of(self._probabilities)[:], level.of(self._plan)[:] = (
-                probabilities,
-                reach * probabilities,
-            )
+            level.of(self._probabilities)[:] = probabilities
+            level.of(self._plan)[:] = reach * probabilities
             level.of(self._sums)[:] += weight * (reach + TREMBLE) * probabilities
 
 

@@ -36,7 +36,8 @@ def check_solvable(rules: Rules) -> None:
         )
     for name in brief(rules).keys() - CHECKED_FOR:
         raise ValueError(f"exact methods cannot take the house rule {name}")
-    players, largest = rules.num_players, largest_games(rules.num_players)
+    players = rules.num_players
+    largest = largest_games(rules.num_players)
     if rules.ranks > largest.get(rules.hand_size, 0):
         size = size_of(players, rules.ranks, rules.hand_size)
         hands = {ranks: hand_size for hand_size, ranks in largest.items()}

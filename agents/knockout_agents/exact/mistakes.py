@@ -41,7 +41,8 @@ class Mistakes:
     """
 
     def __init__(self, wanted: int) -> None:
-        self._wanted, self._found = wanted, list[_Candidate]()
+        self._wanted = wanted
+        self._found = list[_Candidate]()
 
     def add(
         self, positions: Positions, plan: Floats, seat: int, values: Floats, share: float
@@ -52,14 +53,17 @@ class Mistakes:
         tree = positions.tree
         chances = best_response(tree, plan, seat, np.ones(tree.scores))  # of the deal and rivals
         for level in levels_of(tree, seat):
-            regret, worth = regrets(level, plan, values), level.of(values)
+            regret = regrets(level, plan, values)
+            worth = level.of(values)
             erring = np.flatnonzero(regret.max(axis=0) > ROUNDING * worth.max(axis=0))
             largest = regret.max(axis=0)[erring].astype(np.float32)
             states = erring[np.unique(largest, return_index=True)[1][-self._wanted :]]
-            view, actions = positions.view(level, states), positions.actions(level, states)
+            view = positions.view(level, states)
+            actions = positions.actions(level, states)
             for n, plays in enumerate(positions.plays(level, states).tolist()):
                 state = states[n]
-                own, best = regret[:, state].argmax(), worth[:, state].argmax()
+                own = regret[:, state].argmax()
+                best = worth[:, state].argmax()
                 cost = (worth[best, state] - worth[own, state]) / level.of(chances)[own, state]
                 where = positions.round, positions.turned_up, plays, view[n]
                 moves = actions[[own, best], n].tolist()
@@ -75,14 +79,15 @@ class Mistakes:
             if reach[one.round]
         }
         kept = [kinds[kind] for kind in sorted(kinds, reverse=True)[: self._wanted]]
-        return [_record(one, _Table(seats)) for one in sorted(kept, key=lambda one: -one.cost)]
+        return [_record(one, _AllSeats(seats)) for one in sorted(kept, key=lambda one: -one.cost)]
 
 
-class _Table:
+class _AllSeats:
     """All the seats' agents as one, for inferring their hands."""
 
     def __init__(self, seats: list[PolicyExtraction]) -> None:
-        self._seats, self.exact = seats, not any(seat.caveat for seat in seats)
+        self._seats = seats
+        self.exact = not any(seat.caveat for seat in seats)
 
     def act(self, view: View, rng: np.random.Generator) -> Ints:
         return np.asarray(self.probabilities(view).argmax(axis=1))
@@ -94,13 +99,14 @@ class _Table:
         return given
 
 
-def _record(mistake: _Candidate, table: _Table) -> Record:
+def _record(mistake: _Candidate, seats: _AllSeats) -> Record:
     """The rivals get hands with which they would have played as they did."""
-    view, rng = mistake.view, np.random.default_rng(0)
+    view = mistake.view
+    rng = np.random.default_rng(0)
     worlds = sample_worlds(view, WORLDS, rng)
-    row = rows_of(worlds)[weigh_worlds(view, worlds, table, rng, keep=0).argmax()].tolist()
+    row = rows_of(worlds)[weigh_worlds(view, worlds, seats, rng, keep=0).argmax()].tolist()
     hands = [row[at.HAND + seat] | row[at.PLAYED + seat] for seat in range(view.rules.num_players)]
     game = Game(view.rules, start_row(view.rules, mistake.round, mistake.turned_up, hands))
     for action in mistake.plays:
         game.play(action)
-    return record_of_mistake(Mistake(game, mistake.own, mistake.best, mistake.cost, table.exact))
+    return record_of_mistake(Mistake(game, mistake.own, mistake.best, mistake.cost, seats.exact))

@@ -45,7 +45,8 @@ class Pasts(NamedTuple):
 @lru_cache(maxsize=8)
 def pasts_of(rules: Rules) -> dict[RoundSetting, Pasts]:
     """For each later round, those of some random games that came to it."""
-    games, rng = Batch(GAMES_FOR_PASTS, seed=0, **vars(rules)), np.random.default_rng(0)
+    games = Batch(GAMES_FOR_PASTS, seed=0, **vars(rules))
+    rng = np.random.default_rng(0)
     starts = []
     while not games.done.all():
         starts.append(games[rows_of(games)[:, at.TRUMP] == NO_SUIT])
@@ -62,7 +63,10 @@ class Positions:
     """A tree's states in one real round: its opener is the tree's seat 0, and `suit` its clubs."""
 
     def __init__(self, rules: Rules, tree: Tree, round: RoundSetting, suit: int) -> None:
-        self.rules, self.tree, self.round, self._shift = rules, tree, round, RANKS * suit
+        self.rules = rules
+        self.tree = tree
+        self.round = round
+        self._shift = RANKS * suit
         self.turned_up = self._rotated(tree.turned_up)
         self.pasts = None if tree.turned_up else pasts_of(rules)[round]
         self._names: Ints = np.r_[np.roll(np.arange(DECK), -self._shift), CALL : KNOCK + 1]
@@ -81,13 +85,15 @@ class Positions:
 
     def view(self, level: Level, states: Ints, past: Ints | None = None) -> View:
         """Some of a level's states, each after one of `pasts`, or else after the first."""
-        (rows, log), nodes = self._at_nodes(level), level.node[states]
+        rows, log = self._at_nodes(level)
+        nodes = level.node[states]
         rows, log = rows.take(nodes, 0), log.take(nodes, 0)
         rows[:, at.HAND + self.seat(level)] = hand = self._rotated(level.hand[states])
         rows[:, at.LEGAL] = legal_moves(rows, np.arange(len(rows)), hand)
         if self.pasts:
             past = np.zeros_like(states) if past is None else past
-            made, log = log[:, : level.plays.shape[1]], self.pasts.log[past]
+            made = log[:, : level.plays.shape[1]]
+            log = self.pasts.log[past]
             rows[:, PAST] = self.pasts.columns[past]
             np.put_along_axis(log, rows[:, [at.MOVES]] + np.arange(made.shape[1]), made, axis=1)
             rows[:, at.MOVES] += made.shape[1]
@@ -95,8 +101,10 @@ class Positions:
 
     def _at_nodes(self, level: Level) -> tuple[Rows, Log]:
         if level.first not in self._nodes:
-            start, nodes = start_row(self.rules, self.round, self.turned_up), len(level.plays)
-            rows, log = np.tile(start, (nodes, 1)), blank_log(self.rules, nodes)
+            start = start_row(self.rules, self.round, self.turned_up)
+            nodes = len(level.plays)
+            rows = np.tile(start, (nodes, 1))
+            log = blank_log(self.rules, nodes)
             for actions in self._names.take(level.plays).T:
                 NumpyBackend().run(_log_and_move, rows, log, actions)
             self._nodes[level.first] = rows, log

@@ -30,7 +30,8 @@ def payoffs(tree: Tree, plan: Floats, seat: int, stakes: Floats) -> Floats:
 
     That chance is the deal's and the rivals' alone. `stakes` is (scores,).
     """
-    values, paid = np.zeros(tree.last.shape[1:]), np.append(stakes / tree.deals, 0)
+    values = np.zeros(tree.last.shape[1:])
+    paid = np.append(stakes / tree.deals, 0)
     for leaves, rivals, score in _meetings(tree, plan, seat):
         values[: len(score), leaves] = paid[score] @ rivals
     return np.bincount(tree.last[seat].ravel(), values.ravel(), tree.sequences).astype(float)
@@ -58,7 +59,8 @@ def _meetings(tree: Tree, plan: Floats, seat: int) -> Iterator[tuple[Ints | slic
             plans = [plan.take(tree.last[rival, :cards, some]) for rival, cards in rivals]
             if len(plans) > 1:  # rivals that seldom mix their moves meet at few of the leaves
                 met = np.flatnonzero(np.all([one.any(axis=0) for one in plans], axis=0))
-                some, plans = start + met, [one.take(met, 1) for one in plans]
+                some = start + met
+                plans = [one.take(met, 1) for one in plans]
             joint = plans[0] * tree.copies[some]
             for one in plans[1:]:
                 joint = (joint[:, None] * one).reshape(len(joint) * len(one), -1)

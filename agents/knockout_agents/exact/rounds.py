@@ -97,7 +97,8 @@ def start_row(
 
 def scores_of(rules: Rules, round: RoundSetting) -> list[int]:
     """Each way to share the tricks, with a byte for each seat. Every rotation has one order."""
-    row, players = start_row(rules, round), rules.num_players
+    row = start_row(rules, round)
+    players = rules.num_players
     seats = [(round.opener + n) % players for n in range(players)]
     return [
         sum(taken << 8 * seat for seat, taken in zip(seats, tricks, strict=True))

@@ -33,14 +33,16 @@ from .tables import TableAgent, TableFile
 RESPONSE = TableFile("response", keys="states", entries="moves")
 TIE = 1e-12  # moves whose values are in this ratio differ only by rounding
 
-_GREEDY, _UNUSED = GreedyAgent(), np.random.default_rng(0)
+_GREEDY = GreedyAgent()
+_UNUSED = np.random.default_rng(0)
 
 
 class ResponseTable:
     """Gathers each seat's best moves, a round at a time."""
 
     def __init__(self) -> None:
-        self._states, self._moves = [np.empty(0, np.int64)], [np.empty(0, np.int8)]
+        self._states = [np.empty(0, np.int64)]
+        self._moves = [np.empty(0, np.int8)]
 
     def add(self, positions: Positions, seat: int, values: Floats) -> None:
         """`seat` counts from the opener, and `values` are its `best_response`."""
@@ -48,8 +50,10 @@ class ResponseTable:
         for level in levels_of(positions.tree, seat):
             reached = np.flatnonzero(plan[level.parent])
             for states in (reached[some] for some in in_chunks(reached)):
-                view, actions = positions.view(level, states), positions.actions(level, states)
-                worth, each = level.of(values)[:, states], np.arange(len(states))
+                view = positions.view(level, states)
+                actions = positions.actions(level, states)
+                worth = level.of(values)[:, states]
+                each = np.arange(len(states))
                 choice = (actions == _GREEDY.act(view, _UNUSED)).argmax(axis=0)
                 wrong = worth[choice, each] < (1 - TIE) * worth.max(axis=0)
                 choice[wrong] = worth.argmax(axis=0)[wrong]
@@ -58,7 +62,8 @@ class ResponseTable:
                 self._moves.append(actions[choice, each][wrong].astype(np.int8))
 
     def save(self, path: Output, rules: Rules, found: Header) -> None:
-        states, moves = np.concatenate(self._states), np.concatenate(self._moves)
+        states = np.concatenate(self._states)
+        moves = np.concatenate(self._moves)
         RESPONSE.save(path, rules, states, moves, found=found)
 
 
@@ -88,7 +93,8 @@ def state_keys(view: View) -> Ints:
 
 def _key(state: Buffer, game: int, i: int, log: Buffer, keys: Buffer) -> None:
     size, alive, caller, opener, dogs, life_left = setting_of(state, game)
-    hand, trump = state[game + at.HAND + state[game + at.TURN]], state[game + at.TRUMP]
+    hand = state[game + at.HAND + state[game + at.TURN]]
+    trump = state[game + at.TRUMP]
     key = draw(draw(draw(0, hand), state[game + at.TURNED_UP]), trump)
     for fact in (size, alive, caller, opener, dogs, life_left):
         key = draw(key, fact)

@@ -50,8 +50,12 @@ class SolutionAgent(TableAgent):
 
 def _move_keys(view: View, game: Ints, action: Ints) -> Ints:
     """The key of each action, in its game of the view."""
-    rows, log, games = rows_of(view), log_of(view), np.arange(len(view))
-    trump, turned_up, caller = rows[:, at.TRUMP], rows[:, at.TURNED_UP], rows[:, at.CALLER]
+    rows = rows_of(view)
+    log = log_of(view)
+    games = np.arange(len(view))
+    trump = rows[:, at.TRUMP]
+    turned_up = rows[:, at.TURNED_UP]
+    caller = rows[:, at.CALLER]
     played = count(rows[:, at.PLAYED] | rows[:, at.PLAYED + 1])
 
     number = np.arange(played.max(initial=0))

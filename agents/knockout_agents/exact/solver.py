@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, TypedDict
+from typing import TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,10 +28,20 @@ from .solution import SOLUTION, SolutionAgent
 from .symmetry import folded, level_keys
 from .tree import grow
 
-RANKS, HAND_SIZE = Default(4), Default(3)
+RANKS = Default(4)
+HAND_SIZE = Default(3)
 ITERATIONS_AT_ONCE = 20
 FINEST = 1e-7  # the file keeps float32, so a lower target means nothing
 LATER_SHARE = 0.02  # of the target and of the time, for each round but the first: they are small
+
+
+class OtherRules(TypedDict, total=False):
+    """Those of `HouseRules` that have no other default here."""
+
+    lead: str
+    dogs_life: bool
+    rules: Rules | None
+    num_players: int
 
 
 class Call(TypedDict):
@@ -61,7 +71,7 @@ def solve(
     minutes: float = 10,
     overwrite: bool = False,
     progress: Callable[[float, str], object] | None = None,
-    **house_rules: Any,
+    **house_rules: Unpack[OtherRules],
 ) -> Solved:
     """Save an equilibrium for two players in `out`, which then loads as an agent.
 
@@ -70,12 +80,14 @@ def solve(
     `progress` is called with the fraction done and a note.
     """
     size = {"num_players": Default(2), "ranks": ranks, "hand_size": hand_size}
-    rules = rules_from(size | house_rules)
+    rules = rules_from({**size, **house_rules})
     if rules.num_players != 2:
         raise ValueError(f"the solver takes 2 players, not {rules.num_players}")
     check_solvable(rules)
-    target, minutes = number("target", target, 0, 0.5), number("minutes", minutes, 0, 10_000)
-    path, start = check_writable(out, overwrite), time.monotonic()
+    target = number("target", target, 0, 0.5)
+    minutes = number("minutes", minutes, 0, 10_000)
+    path = check_writable(out, overwrite)
+    start = time.monotonic()
     report = callback("progress", progress) or (lambda *_: None)
 
     saved = False
@@ -118,10 +130,13 @@ def _solve_rounds(
     rules: Rules, target: float, seconds: float, report: Callable[..., object]
 ) -> tuple[Chances, list[CFRSolver]]:
     """Each seat's chance to win each round, and a solver for each tree."""
-    values, solvers, rounds = final_chances(2), [], rounds_of(rules)
+    values = final_chances(2)
+    solvers = []
+    rounds = rounds_of(rules)
     end = time.monotonic() + seconds  # nothing here is compiled, so all of it is work
     for round in rounds:
-        at_stake, is_first = stakes(rules, round, values), round.caller == NOBODY
+        at_stake = stakes(rules, round, values)
+        is_first = round.caller == NOBODY
         trees = (folded(grow(rules, round, card)) for card in turned_up_clubs(rules, round))
         parts = [CFRSolver(tree, at_stake) for tree in trees]
         # A best response gains no more in all than the sum of its gains in the rounds.
@@ -129,7 +144,7 @@ def _solve_rounds(
         deadline = end if is_first else time.monotonic() + seconds * LATER_SHARE
         for done, gain in _improve(parts, aim, deadline):
             note = f"{round.hand_size}-card round: exploitable by {100 * gain:.4f} points"
-            report(0.9 * done * is_first, note)
+            report(0.9 * done if is_first else 0.0, note)
         values[round] = np.mean([part.values for part in parts], axis=0)
         values[rotations(round, 2)[1]] = values[round][::-1]
         solvers += parts
@@ -138,7 +153,8 @@ def _solve_rounds(
 
 def _improve(parts: list[CFRSolver], aim: float, deadline: float) -> Iterator[tuple[float, float]]:
     """Work on whichever part is furthest from solved. Yields the fraction done, and the gain."""
-    start, done = time.monotonic(), 0.0
+    start = time.monotonic()
+    done = 0.0
     while (gain := float(np.mean([part.gain for part in parts]))) > aim:
         if (now := time.monotonic()) >= deadline or stop_requested():
             return
@@ -150,7 +166,8 @@ def _improve(parts: list[CFRSolver], aim: float, deadline: float) -> Iterator[tu
 
 def _table(solved: list[CFRSolver]) -> tuple[Ints, NDArray[np.float32]]:
     """The key of each move that has an alternative, and how often the solution makes it."""
-    moves, chances = [np.empty(0, np.int64)], [np.empty(0)]
+    moves = [np.empty(0, np.int64)]
+    chances = [np.empty(0)]
     for part in solved:
         for level in part.tree.levels:
             moves.append(level_keys(part.tree, level)[1][level.copies > 0])

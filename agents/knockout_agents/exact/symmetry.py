@@ -41,7 +41,8 @@ def keys(signed: Ints, caller_follows: Bool) -> Ints:
 
 def level_keys(tree: Tree, level: Level) -> tuple[Ints, Ints]:
     """Those of the states (states,), and of their moves (choices, states)."""
-    events, caller_follows = _events(tree, level.plays), tree.round.caller == 1
+    events = _events(tree, level.plays)
+    caller_follows = tree.round.caller == 1
     signed = signatures(level.hand, events[level.node])
     moves = keys(signed | marks(level.actions, events.shape[1]), caller_follows)
     return keys(signed, caller_follows), moves
@@ -52,7 +53,9 @@ def folded(tree: Tree) -> Tree:
 
     In a plan for it, a sequence has the chance of each one of its copies. Its payoff is their sum.
     """
-    renumbered, levels, first = np.arange(tree.sequences), [], FIRST_CHOICE
+    renumbered = np.arange(tree.sequences)
+    levels = []
+    first = FIRST_CHOICE
     for level in tree.levels:
         states, moves = level_keys(tree, level)
         _, kept, state = np.unique(states, return_index=True, return_inverse=True)
@@ -61,7 +64,7 @@ def folded(tree: Tree) -> Tree:
         choice = alike.argmax(axis=1)  # the first of the kept state's moves that is alike
         renumbered[level.first :][: choice.size] = (first + choice * len(kept) + state).ravel()
         is_first = choice[:, kept] == np.arange(len(choice))[:, None]
-        copies = alike[..., kept].sum(axis=1) * is_first * is_move
+        copies = np.where(is_first & is_move, alike[..., kept].sum(axis=1), 0)
 
         nodes = level.seat, first, level.plays, level.decision
         found = level.node[kept], level.hand[kept], renumbered[level.parent[kept]]

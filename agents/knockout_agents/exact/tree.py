@@ -107,16 +107,20 @@ class Holdings(NamedTuple):
 
 def grow(rules: Rules, round: RoundSetting, turned_up: int) -> Tree:
     """The tree of a round that seat 0 opens."""
-    deck, start = deck_cards(rules.ranks) ^ turned_up, start_row(rules, round, turned_up)
+    deck = deck_cards(rules.ranks) ^ turned_up
+    start = start_row(rules, round, turned_up)
     cards = np.array([1 << card for card in members(deck)])
     dealt = [cards_held(start, 0, seat) for seat in range(rules.num_players)]
-    held, deals = [], 1
+    held = []
+    deals = 1
     for seat, size in enumerate(dealt):
         hands = np.array([sum(hand) for hand in combinations(cards.tolist(), size)])
         held.append(Holdings(np.zeros_like(hands), hands, np.full_like(hands, ROOT + seat)))
         deals *= comb(len(cards) - sum(dealt[:seat]), size)
-    rows, plays = np.array([start]), np.empty((1, 0), np.int64)
-    levels, sequences = [], FIRST_CHOICE
+    rows = np.array([start])
+    plays = np.empty((1, 0), np.int64)
+    levels = []
+    sequences = FIRST_CHOICE
 
     while not _is_leaf(rows).all():
         reached = np.zeros(len(rows) * ACTIONS, np.bool_)
@@ -126,14 +130,16 @@ def grow(rules: Rules, round: RoundSetting, turned_up: int) -> Tree:
             levels += [level] if level.actions.size else []
             reached[held[seat].node] = True
         parents, actions = np.divmod(np.flatnonzero(reached), ACTIONS)
-        rows, plays = rows[parents], np.column_stack([plays[parents], actions])
+        rows = rows[parents]
+        plays = np.column_stack([plays[parents], actions])
         NumpyBackend().run(_move, rows, actions)
         number = np.cumsum(reached) - 1
         held = _possible(rows, deck, dealt, [one._replace(node=number[one.node]) for one in held])
 
     last = np.full((len(held), len(cards), len(rows)), IMPOSSIBLE)
     for seat, (node, hand, sequence) in enumerate(held):
-        last[seat, count(deck & hand - 1) * (hand != 0), node] = sequence
+        place_in_deck = np.where(hand != 0, count(deck & hand - 1), 0)
+        last[seat, place_in_deck, node] = sequence
     scores = scores_of(rules, round)
     order, endings = _endings(rows, cards, scores)
     leaves = plays[order], np.ones_like(order), last.take(order, 2)
@@ -142,7 +148,8 @@ def grow(rules: Rules, round: RoundSetting, turned_up: int) -> Tree:
 
 def legal_moves(rows: Rows, node: Ints, hand: Ints) -> Ints:
     """(hands,): what the seat on turn may do with each hand, given an onlooker's rows."""
-    cards = legal_cards(hand, rows[:, at.LED][node]) * (rows[:, at.TRUMP] != NO_SUIT)[node]
+    calling = (rows[:, at.TRUMP] == NO_SUIT)[node]
+    cards = np.where(calling, 0, legal_cards(hand, rows[:, at.LED][node]))
     return np.asarray(cards | (rows[:, at.LEGAL] & ~ALL_CARDS)[node])
 
 
@@ -159,7 +166,8 @@ def _could_hold(rows: Rows, deck: int, seat: Int) -> Ints:
     """(nodes,): the cards that an onlooker cannot rule out of a seat's hand."""
     cards = deck & ~rows[:, at.PLAYED : at.PLAYED + MAX_SEATS].sum(axis=1)
     for suit in range(SUITS):
-        cards &= ~(suit_cards(suit) * has(rows[:, at.VOIDS], SUITS * seat + suit))
+        is_void = has(rows[:, at.VOIDS], SUITS * seat + suit)
+        cards &= ~np.where(is_void, suit_cards(suit), 0)
     return np.asarray(cards)
 
 
@@ -168,8 +176,9 @@ def _branch(
 ) -> tuple[Level, Holdings]:
     """A seat's choices here, and its holdings after any move, at `node * ACTIONS + action`."""
     node, hand, parent = held
-    turn, calling = rows[:, at.TURN], rows[:, at.TRUMP] == NO_SUIT
-    anyones = _could_hold(rows, deck, turn) * ~calling | rows[:, at.LEGAL] & ~ALL_CARDS
+    turn = rows[:, at.TURN]
+    calling = rows[:, at.TRUMP] == NO_SUIT
+    anyones = np.where(calling, 0, _could_hold(rows, deck, turn)) | rows[:, at.LEGAL] & ~ALL_CARDS
     on_turn = (turn == seat)[node]
     options = np.where(on_turn, legal_moves(rows, node, hand), anyones[node] & ~hand)
     options[_is_leaf(rows)[node]] = 1 << STAY
@@ -181,8 +190,11 @@ def _branch(
     chosen = np.flatnonzero(chooses[holding])
     choice = chosen - (np.cumsum(sizes) - sizes)[holding[chosen]]
     place = choice * shape[1] + (np.cumsum(chooses) - 1)[holding[chosen]]
-    actions, copies, sequence = np.zeros(shape, int), np.zeros(shape, int), parent[holding]
-    actions.ravel()[place], copies.ravel()[place] = action[chosen], 1
+    actions = np.zeros(shape, int)
+    copies = np.zeros(shape, int)
+    sequence = parent[holding]
+    actions.ravel()[place] = action[chosen]
+    copies.ravel()[place] = 1
     sequence[chosen] = first + place
 
     nodes, state_node = np.unique(node[chooses], return_inverse=True)
@@ -199,7 +211,8 @@ def _possible(rows: Rows, deck: int, dealt: list[int], held: list[Holdings]) -> 
     needs = [dealt[seat] - count(rows[:, at.PLAYED + seat]) for seat in seats]
     kept = []
     for seat, (node, hand, sequence) in enumerate(held):
-        fits, rivals = np.ones(len(node), np.bool_), [other for other in seats if other != seat]
+        fits = np.ones(len(node), np.bool_)
+        rivals = [other for other in seats if other != seat]
         for group in (one for size in seats[1:] for one in combinations(rivals, size)):
             pool = reduce(np.bitwise_or, (pools[rival] for rival in group))
             needed = np.sum([needs[rival] for rival in group], axis=0)
@@ -220,7 +233,8 @@ def _endings(rows: Rows, cards: Ints, scores: list[int]) -> tuple[Ints, list[End
 
 
 def _last_trick(leaf: Ints, cards: Ints, scores: list[int]) -> Ints:
-    players, playing = leaf[at.NUM_PLAYERS], int(leaf[at.WAITING])
+    players = leaf[at.NUM_PLAYERS]
+    playing = int(leaf[at.WAITING])
     choices = (cards if has(playing, seat) else [0] for seat in range(players))
     hands = np.stack(np.meshgrid(*choices, indexing="ij"), axis=-1)
     rows = np.tile(leaf, (hands.size // players, 1))

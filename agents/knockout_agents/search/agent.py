@@ -14,7 +14,8 @@ class SearchAgent(BuiltInAgent):
 
     def act(self, view: View, rng: np.random.Generator) -> Ints:
         mask = view.action_mask()
-        actions, undecided = mask.argmax(axis=1), mask.sum(axis=1) > 1
+        actions = mask.argmax(axis=1)
+        undecided = mask.sum(axis=1) > 1
         scores = self.preferences(view[undecided], rng)
         actions[undecided] = np.where(mask[undecided], scores, -1).argmax(axis=1)
         return np.asarray(actions)

@@ -18,7 +18,7 @@ from knockout_env.game import Ints, check_rng
 from knockout_env.game.rows import rows_of
 from knockout_env.util import StrPath, instance_of, number
 
-from .replaying import chances_of_choices, first_alike
+from .replaying import chances_of_choices, distinct
 from .worlds import sample_worlds
 
 Weights = NDArray[np.float64]
@@ -54,16 +54,15 @@ def _weigh(
     each = len(worlds) // max(len(view), 1)
     game = np.arange(len(view)).repeat(each)
     rivals = ~(1 << view.seat[game])
-    twin = first_alike(rows_of(worlds), game, rivals, policy)
-    asked = np.flatnonzero(twin == np.arange(len(worlds)))
-    answer = asked.searchsorted(twin)
+    asked, answer = distinct(rows_of(worlds), game, rivals, policy)
     weights = np.ones((len(view), each))
     of_asked = np.ones(len(asked))
-    for chances in chances_of_choices(worlds[asked], rivals[asked], of_asked, policy, rng):
+    replayed = worlds[asked], game[asked], rivals[asked]
+    for chances in chances_of_choices(*replayed, of_asked, policy, rng):
         after = weights * chances[answer].reshape(weights.shape)
         if keep > 1:  # Russian roulette: faint worlds are dropped, and those kept make up for them
             floor = FAINT * after.max(axis=1, keepdims=True)
-            lucky = rng.random(len(worlds))[twin].reshape(after.shape) * floor < after
+            lucky = rng.random(len(worlds))[asked[answer]].reshape(after.shape) * floor < after
             after = np.where(lucky, np.maximum(after, floor), 0)
         total = after.sum(axis=1)
         squares = (after**2).sum(axis=1)
@@ -122,7 +121,7 @@ def believed_worlds(
     return Belief(worlds[kept], kept // each, copies[kept] / wanted)
 
 
-def moves_made(view: View) -> Ints:
+def rivals_moves(view: View) -> Ints:
     """(games, seats): each rival's moves in this round, forced or not. The viewer's count as 0."""
     moves: Ints = view.played.sum(axis=2)
     moves += view.caller[:, None] == np.arange(view.rules.num_players)
@@ -132,7 +131,7 @@ def moves_made(view: View) -> Ints:
 
 def draws_for(view: View) -> Ints:
     """(games,): worlds to draw for each one wanted, as a rival's move rules out about half."""
-    return np.asarray(np.minimum(2 ** moves_made(view).sum(axis=1).clip(max=8), MOST_DRAWS))
+    return np.asarray(np.minimum(2 ** rivals_moves(view).sum(axis=1).clip(max=8), MOST_DRAWS))
 
 
 def in_groups(view: View, wanted: int) -> Iterator[Ints]:

@@ -20,7 +20,7 @@ from knockout_env.util import number, stored, whole_number
 
 from ..bots.greedy import greedy_move
 from .agent import SearchAgent
-from .leaf_evaluation import chance_to_win, evaluate_leaf, play_out
+from .leaf_evaluation import chance_to_win, evaluate_leaf, play_greedily
 from .values import checked_values
 from .worlds import keys_for, make_plan, room_for_ways, sample_likely_world
 
@@ -65,17 +65,19 @@ def _search(
     scores: Buffer,
     visits: Buffer,
 ) -> None:
-    places, world = scratch(), scratch()
+    places = scratch()
+    world = scratch()
     plan = make_plan(state, game, places, ways)
     exploration /= count(state[game + at.ALIVE])  # chances to win shrink as the table grows
-    links[0, CHILD], scores[0, VISITS] = 0, PATIENCE
+    links[0, CHILD] = 0
+    scores[0, VISITS] = PATIENCE
     for spare in range(1, len(links)):
         sample_likely_world(state, game, plan, places, ways, draw(keys[i], spare), world)
         node = 0
         while world[at.TRICKS_LEFT] and node != spare:
             node = _descend(world, node, spare, exploration, links, scores)
             move(world, 0, links[node, ACTION])
-        play_out(world, 0)
+        play_greedily(world, 0)
 
         leaf = evaluate_leaf(world, 0, values)
         while node:
@@ -94,7 +96,10 @@ def _descend(
 ) -> Int:
     """The child to visit: the `spare` node if a move is untried, or else the best by UCB."""
     untried = world[at.LEGAL] if scores[node, VISITS] >= PATIENCE else 1 << greedy_move(world, 0)
-    options, best, best_bound, child = untried, 0, -1.0, links[node, CHILD]
+    options = untried
+    best = 0
+    best_bound = -1.0
+    child = links[node, CHILD]
     while child:
         if has(options, links[child, ACTION]):
             untried ^= 1 << links[child, ACTION]
@@ -107,8 +112,13 @@ def _descend(
     if not untried:
         return best
 
-    links[spare, CHILD], links[spare, SIBLING], links[spare, PARENT] = 0, links[node, CHILD], node
-    links[spare, ACTION], links[spare, MOVER] = lowest(untried), world[at.TURN]
-    scores[spare, VISITS], scores[spare, OFFERS], scores[spare, TOTAL] = 0, 1, 0
+    links[spare, CHILD] = 0
+    links[spare, SIBLING] = links[node, CHILD]
+    links[spare, PARENT] = node
+    links[spare, ACTION] = lowest(untried)
+    links[spare, MOVER] = world[at.TURN]
+    scores[spare, VISITS] = 0
+    scores[spare, OFFERS] = 1
+    scores[spare, TOTAL] = 0
     links[node, CHILD] = spare
     return spare

@@ -42,7 +42,7 @@ ValueFunction = Callable[[Batch], ArrayLike]
 Leaf = tuple[Seats, Seats, Seats, Float, Float, Float]
 
 
-def play_out(state: Buffer, game: int) -> None:
+def play_greedily(state: Buffer, game: int) -> None:
     """Everyone plays greedily to the end of the round."""
     while state[game + at.TRICKS_LEFT]:
         move(state, game, greedy_move(state, game))
@@ -52,11 +52,13 @@ def evaluate_leaf(state: Buffer, game: int, values: Buffer) -> Leaf:
     """After the last trick. In a game that a forfeit stopped, those still in share the win."""
     safe, dogs, goes_on = round_result(state, game)
     if is_over(state, game):
-        safe, goes_on = state[game + at.ALIVE], False
+        safe = state[game + at.ALIVE]
+        goes_on = False
     left = count(safe)
     if not goes_on:
         return safe, 0, 0, 1 / left, 0.0, 0.0
-    tied, dog = possible_callers(state, game), DOG_SHARE / (left + count(dogs))
+    tied = possible_callers(state, game)
+    dog = DOG_SHARE / (left + count(dogs))
     rest = 1 - dog * count(dogs)
     caller = rest * values[state[game + at.HAND_SIZE] - 1, left]
     other = (rest - caller) / (left - 1)
@@ -65,9 +67,12 @@ def evaluate_leaf(state: Buffer, game: int, values: Buffer) -> Leaf:
 
 def chance_to_win(leaf: Leaf, seat: int) -> Float:
     safe, tied, dogs, for_safety, for_the_call, for_a_dog = leaf
-    return (
-        has(safe, seat) * for_safety + has(tied, seat) * for_the_call + has(dogs, seat) * for_a_dog
-    )
+    chance = for_safety if has(safe, seat) else 0.0
+    if has(tied, seat):
+        chance += for_the_call
+    if has(dogs, seat):
+        chance += for_a_dog
+    return chance
 
 
 def survives(leaf: Leaf, seat: int) -> Float:
@@ -82,8 +87,10 @@ def advance(
     Returns where the round has ended (games,), and there each seat's chance to win (games,
     players). Unless the next round is to be dealt, such a game must not be stepped again.
     """
-    ended, chances = np.zeros(len(batch), np.bool_), np.zeros((len(batch), batch.rules.num_players))
-    table, deal = (np.zeros(TABLE), True) if callable(values) else (values, deal)
+    ended = np.zeros(len(batch), np.bool_)
+    chances = np.zeros((len(batch), batch.rules.num_players))
+    table = np.zeros(TABLE) if callable(values) else values
+    deal = deal or callable(values)
     run_per_game(_advance, rows_of(batch), log_of(batch), actions, table, deal, ended, chances)
     if callable(values) and (dealt := ended & ~batch.done).any():
         chances[dealt] = _estimated(values, batch[dealt])
@@ -120,7 +127,8 @@ def _advance(
         move(state, game, action)
         action = WAIT
     if state[game + at.TRICKS_LEFT] == 0:
-        ended[i], leaf = True, evaluate_leaf(state, game, values)
+        ended[i] = True
+        leaf = evaluate_leaf(state, game, values)
         for seat in range(chances.shape[1]):
             chances[i, seat] = chance_to_win(leaf, seat)
         if deal and not is_over(state, game) and end_round(state, game):
@@ -135,13 +143,15 @@ def play_rounds(
     first: Ints | None = None,
 ) -> NDArray[np.float64]:
     """`rollout`, which uses the batch up, and may be given a legal first move for each game."""
-    chances, games = np.empty((len(batch), batch.rules.num_players)), np.arange(len(batch))
+    chances = np.empty((len(batch), batch.rules.num_players))
+    games = np.arange(len(batch))
     actions = np.full(len(batch), WAIT) if first is None else first
     while True:
         ended, worth = advance(batch, actions, values)
         if ended.any():
             chances[games[ended]] = worth[ended]
-            batch, games = batch[~ended], games[~ended]
+            batch = batch[~ended]
+            games = games[~ended]
         if not len(games):
             return chances
         actions = ask(agent, batch.view(), rng)

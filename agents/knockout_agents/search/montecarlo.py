@@ -14,7 +14,7 @@ from knockout_env.game.rows import rows_of
 from knockout_env.util import stored, whole_number
 
 from .agent import SearchAgent
-from .leaf_evaluation import chance_to_win, evaluate_leaf, play_out, survives
+from .leaf_evaluation import chance_to_win, evaluate_leaf, play_greedily, survives
 from .values import checked_values
 from .worlds import copy_game, keys_for, make_plan, room_for_ways, sample_likely_world
 
@@ -61,7 +61,10 @@ def _try_moves(
     survive: Buffer,
     win: Buffer,
 ) -> None:
-    me, places, world, trial = state[game + at.TURN], scratch(), scratch(), scratch()
+    me = state[game + at.TURN]
+    places = scratch()
+    world = scratch()
+    trial = scratch()
     plan = make_plan(state, game, places, ways)
     for n in range(worlds):
         sample_likely_world(state, game, plan, places, ways, draw(keys[i], n), world)
@@ -71,7 +74,7 @@ def _try_moves(
             legal &= legal - 1
             copy_game(world, 0, trial, 0)
             move(trial, 0, action)
-            play_out(trial, 0)
+            play_greedily(trial, 0)
             leaf = evaluate_leaf(trial, 0, values)
             survive[i, action] += survives(leaf, me)
             win[i, action] += chance_to_win(leaf, me)

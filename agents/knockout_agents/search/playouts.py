@@ -53,12 +53,15 @@ def playout_summary(
 def _play_outs(
     state: Buffer, game: int, i: int, playouts: int, values: Buffer, keys: Buffer, summary: Buffer
 ) -> None:
-    me, trial = state[game + at.TURN], scratch()
+    me = state[game + at.TURN]
+    trial = scratch()
     for playout in range(playouts):
         copy_game(state, game, trial, 0)
-        key, moves = draw(keys[i], playout), 0
+        key = draw(keys[i], playout)
+        moves = 0
         while trial[at.TRICKS_LEFT]:
-            legal, moves = trial[at.LEGAL], moves + 1
+            legal = trial[at.LEGAL]
+            moves = moves + 1
             # Now and then a random card, so that the play-outs differ.
             if playout > 0 and trial[at.TRUMP] != NO_SUIT and below(4, key, moves) == 0:
                 move(trial, 0, nth(legal, below(count(legal), key, 100 + moves)))

@@ -6,21 +6,33 @@ keep its hand, and the hands of those that are still to come are dealt again.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from knockout_env import Agent, Batch, View
 from knockout_env.core import Rows
-from knockout_env.game import Floats, Ints
+from knockout_env.game import Bools, Floats, Ints
 from knockout_env.game.rows import backend_of, batch_of, log_of, rows_of
 
-from .beliefs import Belief, moves_made
-from .replaying import chances_of_choices, first_alike
+from .beliefs import Belief, rivals_moves
+from .replaying import chances_of_choices, distinct
 from .worlds import dealt_again
 
 MOST_DRAWS = 32  # for each world that is wanted, and each rival
 MOST_WANTED = 1024  # in one game at once
 DRAWS_AT_ONCE = 2**16
+
+
+class Particles(NamedTuple):
+    """Weighted worlds of several games."""
+
+    rows: Rows
+    game: Ints  # (worlds,), rising
+    weight: Floats  # (worlds,)
+
+    def at(self, chosen: Bools | Ints) -> "Particles":
+        return Particles(self.rows[chosen], self.game[chosen], self.weight[chosen])
 
 
 class Posterior:
@@ -31,9 +43,9 @@ class Posterior:
         self._policy = policy
         self._rng = rng
         # Each is (games, seats). The first guess is that a move rules out half of the deals.
-        self._has_moved = (moves_made(view) > 0) | view.dogs  # a dog may have knocked
+        self._has_moved = (rivals_moves(view) > 0) | view.dogs  # a dog may have knocked
         self._has_moved[np.arange(len(view)), view.seat] = False
-        self._drawn = 2.0 ** moves_made(view).clip(max=3)
+        self._drawn = 2.0 ** rivals_moves(view).clip(max=3)
         self._fitted = np.ones_like(self._drawn)
 
     def worlds(self, games: Ints, wanted: int, truth: Batch | None = None) -> Iterator[Belief]:
@@ -50,92 +62,90 @@ class Posterior:
         parts = draws[games].max(axis=1).cumsum() // DRAWS_AT_ONCE
         for some in np.split(np.arange(len(games)), np.flatnonzero(np.diff(parts)) + 1):
             true_rows = None if truth is None else rows_of(truth)[some]
-            rows, game, weight = self._particles(games[some], draws[games[some]], true_rows)
-            kept, weight = _thinned(game, weight, wanted, self._rng)
-            place = some[game[kept]]
-            yield Belief(self._batch(rows[kept], games[place]), place, weight)
+            particles = self._particles(games[some], draws[games[some]], true_rows)
+            rows, game, weight = _thinned(particles, wanted, self._rng)
+            yield Belief(self._batch(rows, games[some[game]]), some[game], weight)
 
-    def _particles(self, games: Ints, draws: Ints, truth: Rows | None) -> tuple[Rows, Ints, Floats]:
-        """Worlds, the place of each one's game in rising order, and weights above 0."""
-        rows = rows_of(self._view)[games]
-        game = np.arange(len(games))
-        weight = np.ones(len(games))
-        known = np.zeros(len(games), np.int64)  # the rivals whose hands have been weighed
+    def _particles(self, games: Ints, draws: Ints, truth: Rows | None) -> Particles:
+        """Worlds that fit. There is a stage for each rival that has moved, with its own `draws`."""
         has_moved = self._has_moved[games]
-        order = np.argsort(~has_moved, axis=1, kind="stable")
         stages = np.maximum(has_moved.sum(axis=1), 1)
+        in_order = np.argsort(~has_moved, axis=1, kind="stable")  # those that have moved first
+        each = np.arange(len(games))
+        particles = Particles(rows_of(self._view)[games], each, np.ones(len(games)))
+        known = np.zeros(len(games), np.int64)  # the seats whose hands have been weighed
         finished = []
         for stage in range(stages.max(initial=1)):
-            rival = order[:, stage]
-            tries = draws[np.arange(len(games)), rival]
-            children = _children(game, weight, tries, self._rng)
-            rows = dealt_again(rows, known[game], children, self._rng)
-            game = game.repeat(children)
-            firsts = np.flatnonzero(np.diff(game, prepend=-1))
-            if truth is not None:
-                rows = np.insert(rows, firsts, truth[game[firsts]], axis=0)
-                game = np.insert(game, firsts, game[firsts])
-                firsts += np.arange(len(firsts))
-
-            watched = np.where(has_moved.any(axis=1), 1 << rival, 0)
-            weight = self._likelihood(rows, games[game], watched[game])
-            if truth is not None:  # an rng fell that way once, and need not again
-                weight[firsts] = np.where(weight[firsts] > 0, weight[firsts], 1)
-            np.add.at(self._drawn, (games[game[firsts]], rival[game[firsts]]), tries[game[firsts]])
-            np.add.at(self._fitted, (games, rival), _worth(game, weight, len(games)))
+            rival = in_order[:, stage]
+            watched = np.where(has_moved[each, rival], 1 << rival, 0)
+            children = _children(particles, draws[each, rival], self._rng)
+            rows = dealt_again(particles.rows, known[particles.game], children, self._rng)
+            particles = self._weighed(rows, particles.game.repeat(children), games, watched, truth)
+            np.add.at(
+                self._drawn, (games, rival), np.bincount(particles.game, minlength=len(games))
+            )
+            np.add.at(self._fitted, (games, rival), _worth(particles, len(games)))
             known |= watched
 
-            done = (weight > 0) & (stages[game] == stage + 1)
-            going = (weight > 0) & ~done
-            finished.append((rows[done], game[done], weight[done]))
-            rows, game, weight = rows[going], game[going], weight[going]
-        rows, game, weight = map(np.concatenate, zip(*finished, strict=True))
-        by_game = np.argsort(game, kind="stable")
-        return rows[by_game], game[by_game], weight[by_game]
+            fits = particles.weight > 0
+            is_last = stages[particles.game] == stage + 1
+            finished.append(particles.at(fits & is_last))
+            particles = particles.at(fits & ~is_last)
+        particles = Particles(*map(np.concatenate, zip(*finished, strict=True)))
+        return particles.at(np.argsort(particles.game, kind="stable"))
 
-    def _likelihood(self, rows: Rows, games: Ints, seats: Ints) -> Floats:
-        """(worlds,): the chance that the seats play as they did."""
-        twin = first_alike(rows, games, seats, self._policy)
-        asked = np.flatnonzero((twin == np.arange(len(rows))) & (seats != 0))
-        worlds = self._batch(rows[asked], games[asked])
+    def _weighed(
+        self, rows: Rows, game: Ints, games: Ints, watched: Ints, truth: Rows | None
+    ) -> Particles:
+        """The worlds and the true ones, by the chance that the `watched` play as they did."""
+        if truth is None:
+            return Particles(rows, game, self._likelihood(rows, games[game], watched[game]))
+        present, firsts = np.unique(game, return_index=True)
+        rows = np.insert(rows, firsts, truth[present], axis=0)
+        game = np.insert(game, firsts, present)
+        weight = self._likelihood(rows, games[game], watched[game])
+        true = firsts + np.arange(len(firsts))
+        weight[true[weight[true] == 0]] = 1  # an rng fell that way once, and need not again
+        return Particles(rows, game, weight)
+
+    def _likelihood(self, rows: Rows, game: Ints, seats: Ints) -> Floats:
+        asked, answer = distinct(rows, game, seats, self._policy)
+        replayed = self._batch(rows[asked], game[asked]), game[asked], seats[asked]
         chance = np.ones(len(asked))
-        for of_move in chances_of_choices(worlds, seats[asked], chance, self._policy, self._rng):
+        for of_move in chances_of_choices(*replayed, chance, self._policy, self._rng):
             chance *= of_move
-        likelihood = np.ones(len(rows))
-        likelihood[asked] = chance
-        return likelihood[twin]
+        return chance[answer]
 
     def _batch(self, rows: Rows, games: Ints) -> Batch:
         view = self._view
         return batch_of(rows, log_of(view)[games], view.rules, backend=backend_of(view).name)
 
 
-def _worth(game: Ints, weight: Floats, games: int) -> Floats:
+def _worth(particles: Particles, games: int = 0) -> Floats:
     """(games,): the effective sample size, which is how many equal worlds would tell as much."""
+    _, game, weight = particles
     squares = np.bincount(game, weight**2, games)
     return np.bincount(game, weight, games) ** 2 / np.where(squares > 0, squares, 1)
 
 
-def _running_shares(game: Ints, weight: Floats) -> Floats:
+def _running_shares(particles: Particles) -> Floats:
     """(worlds,): they rise by 1 over the worlds of each game that has any."""
+    _, game, weight = particles
     return np.cumsum(weight / np.bincount(game, weight)[game])
 
 
-def _children(game: Ints, weight: Floats, draws: Ints, rng: np.random.Generator) -> Ints:
+def _children(particles: Particles, draws: Ints, rng: np.random.Generator) -> Ints:
     """(worlds,): how many of its game's independent `draws` (games,) fall on each."""
-    present, firsts, sizes = np.unique(game, return_index=True, return_counts=True)
+    present, firsts, sizes = np.unique(particles.game, return_index=True, return_counts=True)
     of_game = np.arange(len(present)).repeat(draws[present])
-    picks = _running_shares(game, weight).searchsorted(of_game + rng.random(len(of_game)))
+    picks = _running_shares(particles).searchsorted(of_game + rng.random(len(of_game)))
     picks = picks.clip(firsts[of_game], (firsts + sizes - 1)[of_game])  # against rounding
-    return np.bincount(picks, minlength=len(game))
+    return np.bincount(picks, minlength=len(particles.game))
 
 
-def _thinned(
-    game: Ints, weight: Floats, wanted: int, rng: np.random.Generator
-) -> tuple[Ints, Floats]:
-    """Systematic resampling: the worlds that are kept, up to `wanted` a game, and their weights."""
-    marks = np.floor(_running_shares(game, weight) * wanted + rng.uniform(1e-6, 1 - 1e-6))
-    copies = np.diff(marks, prepend=0)
-    kept = np.flatnonzero(copies)
-    worth = _worth(game[kept], copies[kept], 0)
-    return kept, copies[kept] / wanted * worth[game[kept]]
+def _thinned(particles: Particles, wanted: int, rng: np.random.Generator) -> Particles:
+    """Up to `wanted` a game, by systematic resampling."""
+    marks = np.floor(_running_shares(particles) * wanted + rng.uniform(1e-6, 1 - 1e-6))
+    shares = np.diff(marks, prepend=0) / wanted
+    kept = particles._replace(weight=shares).at(shares > 0)
+    return kept._replace(weight=kept.weight * _worth(kept)[kept.game])

@@ -28,26 +28,27 @@ from knockout_env.game import Floats, Ints
 from knockout_env.game.rows import log_of, rows_of
 
 
-def first_alike(rows: Rows, game: Ints, seats: Ints, policy: Agent) -> Ints:
-    """(worlds,): the first world of its `game` in which the `seats`, as bits, hold the same.
+def distinct(rows: Rows, game: Ints, seats: Ints, policy: Agent) -> tuple[Ints, Ints]:
+    """The worlds to ask the policy about, and (worlds,) which of those answers for each.
 
-    That world can answer for it, and late in a round few differ. But a policy that does not declare
-    its probabilities may be drawing its moves, and so is asked in every world.
+    One answers for all that are at the same move of its `game`, and in which the `seats`, as bits,
+    hold the same. But a policy that does not declare its probabilities may be drawing its moves,
+    and so is asked in every world.
     """
     if not has_probabilities(policy):
-        return np.arange(len(rows))
+        return np.arange(len(rows)), np.arange(len(rows))
     keys = np.empty(len(rows), np.int64)
     run_per_game(_key, rows, game, seats, keys)
-    _, first, kind = np.unique(keys, return_index=True, return_inverse=True)
-    return first[kind]
+    _, asked, answer = np.unique(keys, return_index=True, return_inverse=True)
+    return asked, answer
 
 
 def chances_of_choices(
-    worlds: Batch, seats: Ints, weights: Floats, policy: Agent, rng: np.random.Generator
+    worlds: Batch, game: Ints, seats: Ints, weights: Floats, policy: Agent, rng: np.random.Generator
 ) -> Iterator[Floats]:
     """For each choice that the `seats` have made this round: (worlds,), the policy's chance of it.
 
-    `seats` has a set of seats for each world. The chance is 1 where no choice is left, and where
+    Each world has a `game`, and a set of seats. The chance is 1 where no choice is left, and where
     the caller has meanwhile set a world's `weights` to 0. This uses the worlds up.
     """
     rows = rows_of(worlds)
@@ -57,16 +58,18 @@ def chances_of_choices(
     due = np.full(len(worlds), WAIT)
     while True:
         run_per_game(_replay, rows, log, seats, moves, weights, due)
-        if not len(asked := np.flatnonzero(due != WAIT)):
+        if not len(choosing := np.flatnonzero(due != WAIT)):
             return
-        probabilities = probabilities_of(policy, worlds.view(asked), rng)
+        movers = 1 << rows[choosing, at.TURN]
+        asked, answer = distinct(rows[choosing], game[choosing], movers, policy)
+        probabilities = probabilities_of(policy, worlds.view(choosing[asked]), rng)
         chances = np.ones(len(worlds))
-        chances[asked] = probabilities[np.arange(len(asked)), due[asked]]
+        chances[choosing] = probabilities[answer, due[choosing]]
         yield chances
 
 
 def _key(state: Buffer, game: int, i: int, games: Buffer, seats: Buffer, keys: Buffer) -> None:
-    key = games[i]
+    key = draw(games[i], state[game + at.MOVES])
     for seat in range(state[game + at.NUM_PLAYERS]):
         if has(seats[i], seat):
             key = draw(draw(key, 0), state[game + at.HAND + seat])

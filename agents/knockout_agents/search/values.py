@@ -56,7 +56,8 @@ def round_values(rules: Rules, agent: StrPath | Agent = "greedy", rounds: int = 
 
     Each entry is the mean of so many `rounds`, from the one-card round up, with fixed deals.
     """
-    rules, rounds = instance_of("rules", rules, Rules), whole_number("rounds", rounds, 1, 2**20)
+    rules = instance_of("rules", rules, Rules)
+    rounds = whole_number("rounds", rounds, 1, 2**20)
     if isinstance(agent, str) and agent == "greedy" and rounds == ROUNDS:
         return _among_greedy(replace(rules, dogs_life=False))
     return _simulate(rules, ready_agent(agent, rules), rounds)
@@ -70,7 +71,8 @@ def _among_greedy(rules: Rules) -> Values:
 
 
 def _simulate(rules: Rules, agent: Agent, rounds: int) -> Values:
-    table, rng = np.zeros(TABLE), np.random.default_rng(0)
+    table = np.zeros(TABLE)
+    rng = np.random.default_rng(0)
     for size in range(1, rules.hand_size):
         for players in range(2, _most_safe(rules, size + 1) + 1):
             rows = blank_rows(rules, rounds)
@@ -85,7 +87,9 @@ def _most_safe(rules: Rules, size: int) -> int:
 
     They are taken from the caller on, and from its left, in case a rule spares the caller.
     """
-    row, players, found = blank_row(rules), rules.num_players, []
+    row = blank_row(rules)
+    players = rules.num_players
+    found = []
     set_up_round(row, 0, RoundSetting(size, (1 << players) - 1, 0, 0, 0, 0), 0, NO_SUIT)
     for first, takers in product((0, 1), range(1, players + 1)):
         seats = ((first + trick % takers) % players for trick in range(size))
@@ -99,7 +103,7 @@ def _deal_to_caller(state: Buffer, game: int, i: int, size: int, players: int) -
     seats = state[game + at.NUM_PLAYERS]
     state[game + at.NUM_PLAYERS] = players
     prepare_game(state, game, family_seed(0, i))
-    opener = state[game + at.OPENER] * state[game + at.DEALER_LEFT_LEADS]
+    opener = state[game + at.OPENER] if state[game + at.DEALER_LEFT_LEADS] else 0
     set_up_round(state, game, RoundSetting(size, (1 << players) - 1, 0, opener, 0, 0), 0, NO_SUIT)
     deal_round(state, game)
     state[game + at.NUM_PLAYERS] = seats
@@ -175,11 +179,13 @@ def is_settled(games: Batch | View) -> Bools:
 
 
 def _settled(state: Buffer, game: int, i: int, settled: Buffer) -> None:
-    trial, result = scratch(), -1
+    trial = scratch()
+    result = -1
     copy_game(state, game, trial, 0)
     for seat in range(state[game + at.NUM_PLAYERS]):
         if has(state[game + at.ALIVE], seat):
             rest = state[game + at.TRICKS_LEFT] << 8 * seat
             suppose_tricks(trial, 0, state[game + at.TRICKS] + rest)
-            before, result = result, safe_seats(trial, 0) << 8 | possible_callers(trial, 0)
+            before = result
+            result = safe_seats(trial, 0) << 8 | possible_callers(trial, 0)
             settled[i] &= before in (-1, result)

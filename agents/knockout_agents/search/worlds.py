@@ -7,7 +7,7 @@ dead end. Places without voids need no counting, so they are filled last, by a p
 """
 
 from collections.abc import Sequence, Sized
-from typing import Any
+from typing import TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,17 +36,26 @@ from knockout_env.core import (
     unseen_cards,
 )
 from knockout_env.core import layout as at
-from knockout_env.game import MAX_GAMES, Ints, check_rng
+from knockout_env.game import MAX_GAMES, Ints, Reward, check_rng
 from knockout_env.game.rows import backend_of, batch_of, log_of, rows_of
 from knockout_env.util import instance_of, known_names, whole_number
 
 REDRAWS = 6
-BATCH_OPTIONS = "autoreset", "backend", "illegal_action", "reward", "threads"
 
 Plan = tuple[Cards, Int, Int]  # the unseen cards, the places under a void, and all the places
 
 
-def sample_worlds(view: View, worlds: int, rng: np.random.Generator, **options: Any) -> Batch:
+class BatchOptions(TypedDict, total=False):
+    autoreset: bool
+    backend: str
+    illegal_action: str
+    reward: Reward
+    threads: int
+
+
+def sample_worlds(
+    view: View, worlds: int, rng: np.random.Generator, **options: Unpack[BatchOptions]
+) -> Batch:
     """A batch of `worlds` games for each game of the view, those of the first game first.
 
     In each, the viewer knows just what it knows now. The hidden cards are uniform over all the
@@ -54,11 +63,12 @@ def sample_worlds(view: View, worlds: int, rng: np.random.Generator, **options: 
     """
     view = instance_of("view", view, View)
     worlds = whole_number("worlds", worlds, 1, MAX_GAMES // max(len(view), 1))
-    known_names("option", options, BATCH_OPTIONS)
+    known_names("option", options, tuple(BatchOptions.__annotations__))
     nobody = np.zeros(len(view), np.int64)
     sampled = dealt_again(rows_of(view), nobody, np.full(len(view), worlds), rng)
     log = log_of(view).repeat(worlds, axis=0)
-    return batch_of(sampled, log, view.rules, **{"backend": backend_of(view).name} | options)
+    options.setdefault("backend", backend_of(view).name)
+    return batch_of(sampled, log, view.rules, **options)
 
 
 def dealt_again(rows: Rows, known: Ints, copies: Ints, rng: np.random.Generator) -> Rows:
@@ -134,7 +144,9 @@ def copy_game(source: Buffer, game: int, target: Buffer, copy: int) -> None:
 
 def make_plan(state: Buffer, game: int, places: Buffer, ways: Buffer) -> Plan:
     """List the seat of each hidden card in `places`, and count the `ways` to fill them."""
-    unseen, total, barred = unseen_cards(state, game), 0, 0
+    unseen = unseen_cards(state, game)
+    total = 0
+    barred = 0
     for has_voids in (True, False):
         barred = total
         for seat in range(state[game + at.NUM_PLAYERS]):
@@ -176,9 +188,12 @@ def sample_world(
     unseen, barred, total = plan
     copy_game(state, game, world, 0)
     world[at.SEED] = seed
-    key, left, used = draw(seed, WORLD), unseen, 0
+    key = draw(seed, WORLD)
+    left = unseen
+    used = 0
     for place in range(barred):
-        chosen, mark = 0, draw(key, 64 + place) / 2.0**63 * ways[used]
+        chosen = 0
+        mark = draw(key, 64 + place) / 2.0**63 * ways[used]
         for suit in range(SUITS):
             share = _ways_with(state, game, unseen, ways, used, places[place], suit)
             if share > 0 and mark >= 0:
@@ -187,14 +202,17 @@ def sample_world(
         cards = left & suit_cards(chosen)
         card = 1 << nth(cards, below(count(cards), key, place))
         world[at.HAND + places[place]] |= card
-        left, used = left ^ card, used + (1 << 4 * chosen)
+        left = left ^ card
+        used = used + (1 << 4 * chosen)
 
-    deck, size = scratch(), count(left)
+    deck = scratch()
+    size = count(left)
     for n in range(size):
         deck[n] = lowest(left)
         left &= left - 1
     for place in range(barred, total):
-        pick, size = below(size, key, place), size - 1
+        pick = below(size, key, place)
+        size = size - 1
         world[at.HAND + places[place]] |= 1 << deck[pick]
         deck[pick] = deck[size]
 
@@ -203,12 +221,14 @@ def sample_likely_world(
     state: Buffer, game: int, plan: Plan, places: Buffer, ways: Buffer, seed: int, world: Buffer
 ) -> None:
     """For search: redraw, a few times at most, until a rival caller named its longest suit."""
-    caller, trump = state[game + at.CALLER], state[game + at.TRUMP]
+    caller = state[game + at.CALLER]
+    trump = state[game + at.TRUMP]
     for attempt in range(REDRAWS):
         sample_world(state, game, plan, places, ways, draw(seed, attempt), world)
         if caller in (NOBODY, state[game + at.TURN]):
             return
-        dealt, longest = world[at.HAND + caller] | world[at.PLAYED + caller], 0
+        dealt = world[at.HAND + caller] | world[at.PLAYED + caller]
+        longest = 0
         for suit in range(SUITS):
             longest = max(longest, count(dealt & suit_cards(suit)))
         if count(dealt & suit_cards(trump)) == longest:
