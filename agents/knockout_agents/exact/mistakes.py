@@ -73,12 +73,15 @@ class Mistakes:
         self, reach: Mapping[RoundSetting, float], seats: list[PolicyExtraction]
     ) -> list[Record]:
         """Each starts with the mistake's round, and stops before it. The costliest comes first."""
-        kinds = {
-            (np.float32(reach[one.round] * one.regret), np.float32(one.cost)): one
-            for one in reversed(self._found)
-            if reach[one.round]
-        }
-        kept = [kinds[kind] for kind in sorted(kinds, reverse=True)[: self._wanted]]
+
+        def importance(one: _Candidate) -> tuple[np.float32, np.float32]:
+            return np.float32(reach[one.round] * one.regret), np.float32(one.cost)
+
+        kinds: dict[tuple[np.float32, np.float32], _Candidate] = {}
+        for one in sorted(self._found, key=importance, reverse=True):
+            if reach[one.round]:
+                kinds.setdefault((np.float32(one.regret), np.float32(one.cost)), one)
+        kept = list(kinds.values())[: self._wanted]
         return [_record(one, _AllSeats(seats)) for one in sorted(kept, key=lambda one: -one.cost)]
 
 
