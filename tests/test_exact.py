@@ -295,8 +295,7 @@ def test_a_saved_response_loads_by_name_and_has_nothing_to_gain_in_any_seat(agen
     for seat, figures in enumerate(found["seats"]):
         again = exploitability([*table[:seat], "best", *table[seat + 1 :]], rules)
         assert again["exact"]
-        assert again["seats"][seat]["value"] == pytest.approx(figures["value"] + figures["gain"])
-        assert again["seats"][seat]["gain"] == pytest.approx(0)
+        assert again["seats"][seat] == pytest.approx({"value": sum(figures.values()), "gain": 0})
     with pytest.raises(ValueError, match="best already exists"):
         exploitability(agent, rules, out="best")
     with pytest.raises(ValueError, match="only the game that it solves"):
