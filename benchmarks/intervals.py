@@ -107,7 +107,7 @@ def gain(response, agent, games, players=2):
 
     def trial(seed):
         rng, batch = np.random.default_rng(seed), ko.Batch(games, players, seed=seed, **DECK)
-        seats, choose = np.arange(games) % players, chooser_for(response, agent)
+        seats, choose = np.arange(games) % players, chooser_for(response)
         gains = play_response(batch, seats, agent, choose, 16, rng).gains.sum(axis=(1, 2))
         return gain_interval(gains), truth(response, *[agent] * (players - 1))[0] - 1 / players
 

@@ -9,7 +9,7 @@ import numpy as np
 from knockout_agents import MonteCarloAgent
 from knockout_agents.search import Prospect, advise
 from knockout_env import save_records
-from knockout_env.agent import ask, guarded, one_for_each_seat, parse_spec, ready_opponents
+from knockout_env.agent import ask, guarded, one_for_each_seat, ready_opponents, runs_code
 from knockout_env.formats import read_game
 from knockout_env.game import (
     Game,
@@ -58,7 +58,7 @@ class HumanGame:
         saved = record.get("opponents")
         against = list(map(str, saved)) if isinstance(saved, list) else []
         for name in against:
-            if parse_spec(name).runs_code:
+            if runs_code(name):
                 raise ValueError(
                     f"a saved game may not run code; to allow it, add --against {name}"
                 )

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Context, Option, Typer
 
 from .command import Dealing, derived
-from .options import AGENT_HELP, Json, Overwrite, Players, Seed
+from .options import AGENT_HELP, Json, Overwrite, Players, Seed, TimeLimit
 from .output import progress_bar, say
 
 commands = Typer()
@@ -26,6 +26,7 @@ def record(
         Option(help="Once for all other seats, or once for each; the agent itself by default."),
     ] = None,
     seed: Seed = 0,
+    time_limit: TimeLimit = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
@@ -40,16 +41,19 @@ def record(
             num_players=players,
             against=against or None,
             seed=seed,
+            time_limit=time_limit,
             overwrite=overwrite,
             progress=lambda played, _: update(played / games, f"{played:,} games"),
             **derived(context),
         )
-    size, partial = dataset.path.stat().st_size, len(dataset) < games
+    size = dataset.path.stat().st_size
+    partial = len(dataset) < games
     if as_json:
         made = {"out": str(out), "games": len(dataset), "moves": dataset.moves, "bytes": size}
         print(json.dumps(made | {"seed": seed, "partial": partial}))
     else:
-        say("Stopped early. " * partial + f"Wrote {len(dataset):,} games to {out}.")
+        opening = "Stopped early. " if partial else ""
+        say(f"{opening}Wrote {len(dataset):,} games to {out}.")
         say(f"They have {dataset.moves:,} moves, and take {size:,} bytes.")
     if partial:
         sys.exit(130)

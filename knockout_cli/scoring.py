@@ -30,6 +30,9 @@ Adjust = Annotated[bool, Option("--adjust", help="Add figures with the luck take
 Store = Annotated[
     Path | None, Option(metavar="FOLDER", help="Keep finished games here, and reuse them.")
 ]
+TrustStore = Annotated[
+    bool, Option("--trust-store", help="Reuse stored games without playing some of them again.")
+]
 Team = Annotated[
     str | None, Option(help="Score these places as one side, as in 0,1. The agent's place is 0.")
 ]
@@ -43,6 +46,7 @@ SHARED = (
     "cluster",
     "time_limit",
     "store",
+    "trust_store",
     "records",
     "deals",
     "overwrite",
@@ -62,6 +66,7 @@ def evaluate(
     cluster: Cluster = None,
     time_limit: TimeLimit = None,
     store: Store = None,
+    trust_store: TrustStore = False,
     out: Out = None,
     records: Records = None,
     deals: Deals = None,
@@ -91,11 +96,15 @@ def arena(
     on_fault: Annotated[
         str, Option(help="If a bot fails: raise stops the run, and disqualify leaves it out.")
     ] = "raise",
-    seed: Seed = 0,
+    seed: Annotated[
+        int | None,
+        Option(help="The same seed gives the same result. It is 0, or fresh in a league."),
+    ] = None,
     workers: Workers = 1,
     cluster: Cluster = None,
     time_limit: TimeLimit = None,
     store: Store = None,
+    trust_store: TrustStore = False,
     out: Out = None,
     records: Records = None,
     deals: Deals = None,
@@ -131,6 +140,7 @@ def compare(
     cluster: Cluster = None,
     time_limit: TimeLimit = None,
     store: Store = None,
+    trust_store: TrustStore = False,
     out: Out = None,
     records: Records = None,
     deals: Deals = None,

@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -17,7 +18,14 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
+    """Each test also starts without the folders and modules of the bots that others have loaded."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    before = set(sys.modules)
+    yield
+    for name in sys.modules.keys() - before:
+        if str(tmp_path) in repr(getattr(sys.modules[name], "__dict__", {}).get("__spec__")):
+            del sys.modules[name]
 
 
 @pytest.fixture

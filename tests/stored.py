@@ -229,7 +229,7 @@ def of_release_1_1():
         "program": ka.ProgramAgent(["python3", "-c", PROGRAM], time_limit=99),
         "torch": [scorer, kt.TorchAgent(scorer, temperature=0.1)],
         "torch-run": kt.TorchAgent(kt.MoveScorer(4), path="run-1/selfplay"),
-        "torch-sb3": [model.policy, kt.TorchAgent(model)],
+        "torch-sb3": [model.policy, kt.TorchAgent(model, "moves")],
         "trajectories": kt.collect(scorer, ko.Batch(1, 2, hand_size=2, seed=0), rng),
         "openspiel": [
             game,

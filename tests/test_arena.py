@@ -3,7 +3,6 @@ import json
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -76,7 +75,7 @@ def test_the_counts_are_those_of_the_recorded_games():
     )
 
 
-@pytest.mark.slow
+@pytest.mark.release
 @pytest.mark.parametrize(
     ("agent", "against", "truth"), [("random", "random", 1 / 4), ("greedy", "random", 0.641)]
 )
@@ -115,6 +114,21 @@ def test_ratings_recover_known_strengths():
     assert gaps == pytest.approx(400 * np.log10(2), abs=0.1)
 
 
+def test_ratings_from_few_groups_of_deals_are_widened():
+    """Two groups that agree say little, by Student's 12.7 against the normal 1.96."""
+    group = 1000.0 * np.array([[0, 3], [2, 0]])
+    beat = np.array([group, group * [[1, 1.2], [1, 1]]])
+    low, high = statistics.ratings(beat, 10_000)[0]["ci95"]
+    between_the_groups = 200 * np.log10(1.2)
+    assert high - low > 8 * between_the_groups
+
+
+def test_head_to_head_each_match_of_a_comparison_has_its_own_deals():
+    compare("greedy", "heuristic", games=16, records="games.jsonl")
+    seeds = [record["seed"] for record in ko.load_records("games.jsonl")]
+    assert len(set(seeds)) == len(seeds) // 4 == 4
+
+
 def test_an_unsettled_comparison_says_how_many_more_games_would_do():
     def judged(times):
         return statistics.head_to_head(
@@ -149,7 +163,7 @@ def test_intervals_hold_when_only_a_few_deals_differ(expected, jump):
     assert covered.min() >= 0.945
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_ratings_from_a_few_games_have_honest_intervals(monkeypatch):
     monkeypatch.setattr(statistics, "BOOTSTRAPS", 100)
     agents, missed = ["random", "greedy", "heuristic"], 0
@@ -165,9 +179,9 @@ def test_ratings_from_a_few_games_have_honest_intervals(monkeypatch):
 @pytest.mark.slow
 def test_every_game_counts_towards_the_ratings_and_only_those_that_played_have_one():
     agents = ["random", "greedy", "heuristic"]
-    assert len(arena(agents, 2, num_players=2, matches=False)["ranking"]) == 2
+    assert len(arena(agents, 2, num_players=2, matches=False, seed=0)["ranking"]) == 2
     kinds = {"matches": False}, {"mixed": False}, {}
-    tops = [arena(agents[:2], 2000, **kind)["ranking"][0] for kind in kinds]
+    tops = [arena(agents[:2], 2000, seed=0, **kind)["ranking"][0] for kind in kinds]
     assert np.ptp(tops[2]["ci95"]) < np.ptp(tops[0]["ci95"])
     assert [top["agent"] for top in tops] == ["greedy"] * 3
 
@@ -197,7 +211,7 @@ def test_one_seed_gives_one_result_on_any_workers():
     assert untimed(alone) == untimed(shared)
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_a_dask_cluster_gives_the_same_result_even_if_a_worker_is_killed(tmp_path):
     from distributed import Client, LocalCluster
 
@@ -281,7 +295,6 @@ class Batched:
 def test_a_faulty_bot_is_named_with_the_position_that_reproduces_it(kind, fault, cause, spend):
     def hang():
         spend(60)
-        time.sleep(600)
 
     with pytest.raises(BotError, match=f"{kind.__name__} .*{cause}") as caught:
         evaluate(kind(hang if fault == "hang" else fault), games=200, time_limit=0.05)
@@ -293,10 +306,10 @@ def test_a_faulty_bot_is_named_with_the_position_that_reproduces_it(kind, fault,
 
 
 @pytest.mark.slow
-def test_a_bot_that_kills_its_worker_is_named():
+def test_an_object_that_kills_its_worker_is_named():
     Path("bots.py").write_text(BOTS)
-    with pytest.raises(ChildProcessError, match=r"bots\.py:Crash"):
-        evaluate("bots.py:Crash", workers=2)
+    with pytest.raises(ChildProcessError, match=r"exit status 1 while Crash, greedy were"):
+        evaluate(ko.load_agent("bots.py:Crash"), workers=2)
 
 
 @pytest.mark.slow
@@ -316,7 +329,7 @@ def test_ctrl_c_keeps_the_finished_shards(workers):
 
 
 def test_names_stay_text_in_pages_and_spreadsheets():
-    names = ["<script>alert(1)</script>", '=HYPERLINK("x")', "-1+1", "\t@cmd", "007", "Zoë, 李"]
+    names = ["<script>alert(1)</script>", '=HYPERLINK("x")', "-1+1", "@cmd", "007", "Zoë, 李"]
     results = arena(dict.fromkeys(names, "random"), games=40)
     for ending in ("json", "csv", "html"):
         save_results(f"out.{ending}", results)

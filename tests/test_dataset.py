@@ -182,7 +182,7 @@ def test_ctrl_c_keeps_the_finished_blocks_and_a_fault_leaves_no_file():
         def act(self, view, rng):
             return np.full(len(view), 55)
 
-    with pytest.raises(ValueError, match=r"Cheat failed: .*cannot name spades"):
+    with pytest.raises(ValueError, match=r"Cheat made an illegal move: .*cannot name spades"):
         ko.record(Cheat(), "cheat.kod")
     assert [path.name for path in Path().iterdir()] == ["games.kod"]
 
@@ -204,7 +204,7 @@ def test_a_fault_or_a_closed_terminal_keeps_the_finished_games(stop, speed, kept
         moves = 0
 
         def act(self, view, rng):
-            self.moves += 1
+            self.moves += len(view) > 2  # the clock first tries it on a game or two
             if self.moves == 3:  # a game of one card has two
                 1 / 0 if stop == "raise" else signal.raise_signal(signal.SIGHUP)
             return view.action_mask().argmax(axis=1)
@@ -212,7 +212,7 @@ def test_a_fault_or_a_closed_terminal_keeps_the_finished_games(stop, speed, kept
     Tiring.speed = speed
     recording = partial(ko.record, Tiring(), "games.kod", games=10**5, num_players=2, hand_size=1)
     if stop == "raise":
-        with pytest.raises(ValueError, match=rf"ZeroDivisionError.* {kept:,} games before that"):
+        with pytest.raises(ValueError, match=rf"(?s)ZeroDivisionError.* {kept:,} games before"):
             recording()
     else:
         before = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # nohup would have it ignored

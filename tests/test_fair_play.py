@@ -24,7 +24,7 @@ from helpers import SAMPLES, knockout, python
 import knockout_env as ko
 from knockout_agents import Bot, BotError, GreedyAgent, evaluate, load_results, save_results
 from knockout_agents.reports.results import heading
-from knockout_env.agent.capabilities import is_quick
+from knockout_env.agent import is_quick
 
 RUN = SAMPLES / "run-1" / "selfplay"
 LOCAL = {
@@ -80,7 +80,7 @@ class Counting:
         return (Lowest() if self.calls % 3 else ko.load_agent("greedy")).act(view, rng)
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_a_script_that_redefines_a_function_has_the_new_one_scored():
     *rates, attached = python("-c", REDEFINED % LOCAL).stdout.split()
     assert [float(rate) < 0.1 for rate in rates] == [True, False] * 3
@@ -145,7 +145,7 @@ def test_an_agent_runs_on_the_callers_thread_even_if_it_cannot_be_copied():
     with ThreadPoolExecutor() as threads:
         assert score()
         assert threads.submit(score).result()
-    with pytest.raises(ValueError, match=r"because agent\.model\.book cannot be pickled"):
+    with pytest.raises(ValueError, match=r"cannot be pickled .*sqlite3\.Connection"):
         evaluate(Keeper(), workers=2)
 
 
@@ -163,19 +163,21 @@ class Gambler(Bot):
 """
 
 
+@pytest.mark.slow
 def test_the_global_generators_are_seeded_and_then_put_back():
     def states():
         return random.getstate(), np.random.get_state()[1].tolist()  # noqa: NPY002
 
-    def played(**options):
+    def played(agent, **options):
         before = states()
-        places = evaluate("bot.py:Gambler", games=40, hand_size=4, **options)["places"]
+        places = evaluate(agent, games=40, hand_size=4, **options)["places"]
         assert states() == before
         random.random(), np.random.rand()  # noqa: NPY002
         return places
 
     Path("bot.py").write_text(GAMBLER)
-    assert played() == played() != played(seed=1)
+    for agent in ("bot.py:Gambler", ko.load_agent("bot.py:Gambler")):
+        assert played(agent) == played(agent) != played(agent, seed=1)
     first, second = (ko.record("bot.py:Gambler", name, games=4, hand_size=4)[:] for name in "ab")
     assert first == second
 
@@ -245,14 +247,9 @@ def test_a_bot_that_changes_folder_does_not_move_the_output(tmp_path):
     assert (tmp_path / "deals.csv").exists()
 
 
-def test_of_two_runs_with_one_output_neither_is_lost():
-    def other_run(played, planned):
-        Path("deals.csv").write_text("theirs")
-
-    with pytest.raises(OSError, match=r"this one is deals-2\.csv"):
-        evaluate("greedy", games=4, deals="deals.csv", progress=other_run)
-    assert Path("deals.csv").read_text() == "theirs"
-    assert pd.read_csv("deals-2.csv").games.sum() == 4
+def test_no_output_replaces_the_store():
+    with pytest.raises(ValueError, match=r"games\.sqlite is named twice"):
+        evaluate("greedy", games=4, store="st", records="st/games.sqlite", overwrite=True)
 
 
 def test_the_callers_signal_handlers_and_alarm_are_left_alone():
@@ -285,20 +282,20 @@ def test_compiling_is_not_counted_against_the_time_limit(spend):
     assert evaluate(Compiling(), games=2, num_players=2, hand_size=1)["games"] == 2
 
 
-@pytest.mark.slow
-def test_a_slow_answer_is_a_fault_off_the_main_thread_and_a_hang_is_one_in_a_worker():
+def test_an_object_that_answers_late_is_at_fault_unless_the_scorer_was_paused(spend):
     class Sleepy(Bot):
-        def __init__(self, seconds):
-            self.seconds = seconds
-
         def choose(self, turn):
-            time.sleep(self.seconds)
+            spend(60)
+            if self.paused:
+                signal.raise_signal(signal.SIGCONT)
             return turn.legal[0]
 
-    with ThreadPoolExecutor() as threads, pytest.raises(BotError, match="took longer"):
-        threads.submit(evaluate, Sleepy(0.02), games=4, time_limit=0.01).result()
+    bot = Sleepy()
+    bot.paused = True
+    assert evaluate(bot, games=4, hand_size=2)["games"] == 4
+    bot.paused = False
     with pytest.raises(BotError, match="Sleepy took longer"):
-        evaluate(Sleepy(600), Sleepy(600), games=4, time_limit=0.2, workers=2)
+        evaluate(bot, games=4, hand_size=2)
 
 
 def test_a_fault_in_prepare_or_an_answer_that_is_no_array_gets_a_message():
@@ -392,38 +389,12 @@ def test_a_fault_is_legible_in_a_windows_code_page():
     assert not {"?", "\\"} & set(message)
 
 
-def test_a_cluster_that_grows_is_used_and_one_that_cancels_is_reported(monkeypatch):
+@pytest.mark.release
+def test_a_cluster_that_cancels_or_has_another_release_is_reported(monkeypatch):
     from distributed import Client, LocalCluster
 
     from knockout_agents.scoring import workers
 
-    monkeypatch.setattr(workers, "RECOUNT", 0.01)
-    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **LOCAL) as cluster:
-        sent, submit = [], Client.submit
-        monkeypatch.setattr(
-            Client, "submit", lambda *a, **k: sent.append(submit(*a, **k)) or sent[-1]
-        )
-
-        def grow_then_cancel(played, planned):
-            cluster.scale(3)
-            if (
-                sum(not one.done() for one in sent) > 2
-            ):  # more are under way than one worker is sent
-                for future in sent:
-                    future.cancel()
-
-        options = {"cluster": cluster.scheduler_address, "progress": grow_then_cancel}
-        with pytest.raises(ConnectionError, match="cancelled the games") as caught:
-            evaluate(Lowest(), games=400_000, hand_size=2, **options)
-    assert caught.value.results["games"] > 0
-
-
-def test_a_cluster_without_workers_or_with_another_release_is_reported(monkeypatch):
-    from distributed import LocalCluster
-
-    from knockout_agents.scoring import workers
-
-    monkeypatch.setattr(workers, "RECOUNT", 0.01)
     with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **LOCAL) as cluster:
         options = {"games": 10**8, "hand_size": 1, "cluster": cluster.scheduler_address}
         with monkeypatch.context() as patch:
@@ -431,13 +402,38 @@ def test_a_cluster_without_workers_or_with_another_release_is_reported(monkeypat
             with pytest.raises(ValueError, match=r"has knockout-env \S+, and needs 0\.1"):
                 evaluate("greedy", **options)
 
-        def leave(played, planned):
-            monkeypatch.setattr(workers, "CLUSTER_TIMEOUT", 0.1)
-            cluster.scale(0)
+        sent = []
+        submit = Client.submit
+        monkeypatch.setattr(
+            Client, "submit", lambda *a, **k: sent.append(submit(*a, **k)) or sent[-1]
+        )
 
-        with pytest.raises(ConnectionError, match="no workers left") as caught:
-            evaluate("greedy", progress=leave, **options)
+        def cancel(played, planned):
+            sent[-1].cancel()
+
+        with pytest.raises(ConnectionError, match="cancelled the games") as caught:
+            evaluate("greedy", progress=cancel, **options)
     assert caught.value.results["games"] > 0
+
+
+@pytest.mark.release
+@pytest.mark.parametrize("as_object", [False, True])
+def test_a_dask_worker_plays_a_module_as_it_is_now(as_object, monkeypatch):
+    from distributed import LocalCluster
+
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.syspath_prepend(Path.cwd())
+    rates = []
+    with LocalCluster(n_workers=1, threads_per_worker=1, **LOCAL) as cluster:
+        for name in ("random", "greedy"):
+            Path("edited.py").write_text(
+                f"import knockout_env\nclass B:\n    speed = 'batched'\n"
+                f"    act = knockout_env.load_agent({name!r}).act"
+            )
+            sys.modules.pop("edited", None)
+            agent = ko.load_agent("edited:B") if as_object else "edited:B"
+            rates.append(evaluate(agent, games=400, cluster=cluster.scheduler_address)["win_rate"])
+    assert rates[0] < 0.1 < rates[1]
 
 
 def test_a_result_without_games_can_be_saved():

@@ -168,12 +168,10 @@ def test_no_copy_of_a_bot_sees_two_hands_of_one_deal(seated):
                 memories[id(self)] = self
             return turn.legal[0]
 
-    memories, options = (
-        {},
-        {"games": 96, "records": "games.jsonl", "num_players": 3, "hand_size": 5},
-    )
+    memories = {}
+    options = {"games": 96, "records": "games.jsonl", "num_players": 3, "hand_size": 5}
     if seated == "league":
-        arena([Spy(), "random"], matches=False, **options)
+        arena([Spy(), "random"], matches=False, seed=0, **options)
     elif seated == "mixture":
         evaluate("random", Mixture([Spy()]), **options)
     else:
@@ -185,7 +183,7 @@ def test_no_copy_of_a_bot_sees_two_hands_of_one_deal(seated):
     assert max(seen) == 1
     dealt = {frozenset(hand) for deal in deals for hand in deal}
     most = max(len(spy.hands & dealt) for spy in memories.values())
-    assert most == (1 if seated == "league" else 2)
+    assert most == 2
 
 
 ONE_SEAT_ONLY = """
@@ -198,7 +196,8 @@ class B(Bot):
 """
 
 
-def test_a_named_bot_is_loaded_for_each_seat_that_it_fills():
+@pytest.mark.slow
+def test_a_bot_is_copied_for_each_seat_that_it_fills():
     Path("bot.py").write_text(ONE_SEAT_ONLY)
     assert ko.record("bot.py:B", "all.kod", games=2, **THREE).agents == ["bot.py:B"] * 3
     assert len(ko.record("greedy", "rivals.kod", games=2, against="bot.py:B", **THREE)) == 2
@@ -207,8 +206,7 @@ def test_a_named_bot_is_loaded_for_each_seat_that_it_fills():
     human = HumanGame.new(THREE, 0, ["bot.py:B"])
     while not human.game.over:
         human.play(None if human.game.turn else int(human.game.view().action_mask().argmax()))
-    with pytest.raises(ValueError, match="two seats"):  # an object plays as it was given
-        ko.record(ko.load_agent("bot.py:B"), "object.kod", games=2, **THREE)
+    assert len(ko.record(ko.load_agent("bot.py:B"), "object.kod", games=2, **THREE)) == 2
 
 
 @pytest.mark.slow

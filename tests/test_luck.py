@@ -11,9 +11,8 @@ from helpers import SAMPLES, knockout, label
 import knockout_env as ko
 from knockout_agents import arena, compare, evaluate, load_results, save_results
 from knockout_agents.scoring import control_variates as luck
+from knockout_agents.scoring import luck as judging
 from knockout_agents.scoring import runner, statistics
-from knockout_agents.scoring.baselines import Baselines
-from knockout_agents.scoring.snapshots import snapshot_of
 
 
 class Perverse:
@@ -67,20 +66,20 @@ def test_luck_has_a_mean_of_zero_whatever_the_baseline_and_the_values(rules):
             moves = greedy.act(batch.view(), rng), batch.random_actions(rng)
             batch.step(np.where(batch.current_player == strong, *moves))
     baselines = [greedy, Perverse(), luck.OneAmongOthers(greedy, Perverse())]
-    played = [luck.Games(batch.seeds, batch.view().history, seats) for batch in batches]
+    played = [luck.WatchedGames(batch.seeds, batch.view().history, seats) for batch in batches]
     found = luck.control_variates(batch.rules, played, np.array([[1, 1], [0, -1]]), baselines, rng)
     assert (found.std(axis=0) > 0.05).all()
     assert (abs(found.mean(axis=0)) < 3.5 * found.std(axis=0) / len(found) ** 0.5).all()
 
 
-@pytest.mark.slow
+@pytest.mark.release
 @pytest.mark.parametrize("poor", [False, True])
 def test_adjusted_intervals_cover_a_known_win_rate(poor, monkeypatch, request):
     agent, truth = "greedy", 0.847
     if poor:
         request.getfixturevalue("poor_values")
-        chosen = Baselines({1: [snapshot_of(Perverse(), "poor", ko.Rules(2))]}, [1.0, 1.0])
-        monkeypatch.setattr(runner, "baselines_for", lambda *_: chosen)
+        monkeypatch.setattr(judging, "_baselines", lambda *_: [Perverse()])
+        monkeypatch.setattr(runner, "first_guess", lambda _: [1.0, 1.0])
     options = {"games": 400, "num_players": 2, "adjust": True}
     runs = [evaluate(agent, "random", seed=seed, **options)["adjusted"] for seed in range(200)]
     assert 0.915 <= np.mean([run["ci95"][0] <= truth <= run["ci95"][1] for run in runs]) <= 0.985

@@ -5,7 +5,7 @@ import pytest
 from helpers import ROOT, midgame, play, python, start
 
 import knockout_env as ko
-from knockout_agents import GreedyAgent, Mixture, RandomAgent, evaluate
+from knockout_agents import Bot, GreedyAgent, Mixture, RandomAgent, evaluate
 from knockout_agents.exact import exploitability
 
 
@@ -17,16 +17,19 @@ class Lowest:
     def act(self, view, rng):
         return view.action_mask().argmax(axis=1)
 
+    def probabilities(self, view):
+        return np.eye(view.rules.num_actions)[self.act(view, None)]
 
-class Highest:
+
+class Highest(Lowest):
     def act(self, view, rng):
         return view.rules.num_actions - 1 - view.action_mask()[:, ::-1].argmax(axis=1)
 
 
-class DrawsInVain(Highest):
+class DrawsInVain:
     def act(self, view, rng):
         rng.random(len(view))
-        return super().act(view, rng)
+        return Highest().act(view, rng)
 
 
 def members_seen(mixture, games=1500):
@@ -63,6 +66,20 @@ def test_probabilities_weigh_each_member_by_its_chance_to_have_played_so_far():
     # Lowest is now three times as likely as random.
     after = play(env, "AC 2C").view()
     assert mixture.probabilities(after)[0, moves] == pytest.approx([0, 7 / 8, 1 / 8])
+
+
+def test_a_bot_among_the_members_is_asked_only_for_its_own_moves():
+    class Last(Bot):
+        def choose(self, turn):
+            asked.append(turn.seat)
+            return turn.legal[-1]
+
+    asked = []
+    mixture = Mixture([Lowest(), Last()], [3, 1])
+    mixture.prepare(ko.Rules())
+    view = midgame(400, 9).view()
+    chosen = mixture.act(view, rng())
+    assert len(asked) == np.count_nonzero(chosen != Lowest().act(view, None)) > 0
 
 
 def test_after_a_move_that_no_member_makes_the_weights_stand():

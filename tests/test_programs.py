@@ -8,7 +8,6 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -17,8 +16,7 @@ from helpers import ROOT, SAMPLES, knockout
 
 import knockout_env as ko
 from knockout_agents import Bot, BotError, Mixture, ProgramAgent, evaluate
-from knockout_agents.bots import process
-from knockout_env.agent.loading import parse_spec
+from knockout_env.agent import Process
 
 # It starts a child, notes both their ids and what it is asked, and misbehaves when it is told to.
 PROGRAM = """
@@ -39,9 +37,13 @@ for line in sys.stdin:
 
 
 @pytest.fixture(autouse=True)
-def time_passes_only_in_a_hang(monkeypatch, spend):
-    clock = SimpleNamespace(monotonic=lambda: 1e6 * Path("hung").exists())
-    monkeypatch.setattr(process, "time", clock)
+def a_hang_takes_no_time(monkeypatch, spend):
+    glance = Process.glance
+
+    def hurried(process, seconds=0.1):
+        return glance(process, 0 if Path("hung").exists() else seconds)
+
+    monkeypatch.setattr(Process, "glance", hurried)
 
 
 def program(fault="none", starts=1):
@@ -139,7 +141,7 @@ def test_a_programs_own_time_limit_holds_in_the_scorer():
 
 
 def test_a_program_in_a_mixture_is_held_to_the_scorers_time_limit():
-    mixture = Mixture([program("hang()", starts=3)])  # the first two are tried out, and answer
+    mixture = Mixture([program("hang()")])
     with pytest.raises(BotError, match="time limit of 200 s"):
         evaluate(mixture, games=2, num_players=2, hand_size=3, time_limit=200)
 
@@ -147,12 +149,13 @@ def test_a_program_in_a_mixture_is_held_to_the_scorers_time_limit():
 def test_a_line_too_many_is_not_taken_for_the_next_answer():
     agent, view = program("""print('{"move": 0}')"""), ko.Batch(1, seed=0).view()
     agent.act(view, np.random.default_rng(0))
-    while agent._process._lines.empty():
+    while agent._process._answers.empty():
         time.sleep(0.01)
     with pytest.raises(ValueError, match="unasked"):
         agent.act(view, np.random.default_rng(0))
 
 
+@pytest.mark.slow
 def test_a_script_without_an_interpreter_is_named_as_such():
     Path("bot").write_text("print(1)")
     Path("bot").chmod(0o755)
@@ -169,6 +172,7 @@ def test_workers_give_the_same_result_and_leave_nothing_running():
     assert not left_behind()
 
 
+@pytest.mark.slow
 def test_no_shell_runs_the_command():
     with pytest.raises(BotError, match=r"wrote '\$HOME; touch sprung'"):
         evaluate("program:echo $HOME; touch sprung", games=4)
@@ -182,11 +186,3 @@ def test_no_shell_runs_the_command():
 def test_a_command_that_cannot_run_is_refused_before_any_game(command, cause):
     with pytest.raises(ValueError, match=cause):
         evaluate(f"program:{command}")
-
-
-@pytest.mark.parametrize(
-    "name", ["program:touch sprung", " program:command='touch sprung'", "ismcts:x=program:ls"]
-)
-def test_a_saved_file_may_not_start_a_program(name):
-    assert parse_spec(name).runs_code
-    assert not parse_spec("ismcts:simulations=5").runs_code

@@ -201,3 +201,18 @@ def test_a_bot_that_an_old_release_loaded_from_a_file_is_found_again():
         pickle.loads(pickled)
     file.write_text(source)
     assert type(pickle.loads(pickled)).__name__ == "Mine"
+
+
+@pytest.mark.parametrize("name", ["agent", "env"])
+def test_a_pickle_of_release_2_0_finds_a_bots_file_and_the_helper_beside_it(name, monkeypatch):
+    """The sample names a folder, so the test puts another path of that length in its place."""
+    sample = SAMPLES / "file-bot-2.0"
+    was = b"/tmp/knockout-sample/bot.py"
+    now = b"knockout-sample/bot.py".rjust(len(was), b"_")
+    shutil.copytree(sample, Path(now.decode()).parent)
+    monkeypatch.setitem(sys.modules, "strategy", sys)  # as if another bot had one
+    pickled = (
+        (sample / f"{name}.pickle").read_bytes().replace(was.hex().encode(), now.hex().encode())
+    )
+    expected = json.loads((sample / "checksums.json").read_text())[name]
+    assert play_on(pickle.loads(pickled)) == expected

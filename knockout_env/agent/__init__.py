@@ -1,4 +1,4 @@
-"""What an agent is, finding one by its name, and asking it for moves."""
+"""What an agent is, finding one by its name, keeping it apart, and asking it for moves."""
 
 from .capabilities import (
     TIME_LIMIT,
@@ -10,17 +10,16 @@ from .capabilities import (
     moves_singly,
     valid_time_limit,
 )
-from .loading import (
-    WEIGHTS_FILE,
-    data_only,
-    files_of,
-    imported,
-    make_importable,
-    maker_of,
-    name_of,
-    parse_spec,
-    ready_agent,
-)
+from .descriptions import WEIGHTS_FILE, files_of, name_of, parse_spec
+from .generators import is_generator
+from .hosting.clock import Fault, noticing_pauses
+from .hosting.host import Host
+from .hosting.player import Player, Stream
+from .hosting.players import MOST_HOSTS, Entrant, Players
+from .hosting.process import GLANCE, SECONDS_TO_EXIT, Ended, Process, spawn
+from .hosting.remote import Remote, python_command, serve
+from .hosting.stand_in import AgentError, StandIn
+from .loading import data_only, imported, load_agent, ready_agent, runs_code
 from .protocol import guarded, where_raised
 from .seating import ask, ask_seated, one_for_each_seat, play_out, probabilities_of, ready_opponents
-from .sources import OUR_PACKAGES, PACKAGE_NAME, PACKAGES, Package, is_installed, package_of
+from .sources import OUR_PACKAGES, is_installed, make_importable

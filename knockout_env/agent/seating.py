@@ -1,6 +1,8 @@
 """Seating agents, asking them for their moves, and checking what they answer."""
 
+import zlib
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,6 +15,8 @@ from ..game.view import Bools, Ints, View, rows_of
 from ..util.checks import is_list
 from ..util.files import StrPath
 from .capabilities import has_probabilities, moves_singly
+from .descriptions import name_of
+from .generators import held_generators, next_numbers, reseed
 from .loading import ready_agent
 from .protocol import Agent, guarded
 
@@ -30,20 +34,39 @@ def one_for_each_seat(opponents: list[T], rules: Rules) -> list[T]:
     return opponents * (others // len(opponents))
 
 
-def ready_for_seats(agent: StrPath | Agent, seats: int, rules: Rules) -> list[Agent]:
-    """One agent for them all. But a named `Bot` or program is loaded for each, to see one hand."""
-    first = ready_agent(agent, rules)
-    more = seats - 1 if first is not agent and moves_singly(first) else 0
-    return [first, *(ready_agent(agent, rules) for _ in range(more))]
-
-
 def ready_opponents(
     opponents: StrPath | Agent | Sequence[StrPath | Agent], rules: Rules
 ) -> list[Agent]:
-    """One for all the other seats, or one for each in order of play."""
+    """One for all the other seats, or one for each in order of play.
+
+    An agent that takes one game at a time could remember the cards, so it plays one seat itself,
+    and any further seat gets a copy.
+    """
     given: list[Any] = list(opponents) if is_list(opponents) else [opponents]
-    seats = len(one_for_each_seat(given, rules)) // len(given)
-    return [agent for one in given for agent in ready_for_seats(one, seats, rules)]
+    by_seat = one_for_each_seat(given, rules)
+    seated = [ready_agent(by_seat[0], rules)]
+    if len(given) == 1 and not moves_singly(seated[0]):
+        return seated
+    for seat, agent in enumerate(by_seat[1:], 1):
+        ready = ready_agent(agent, rules)
+        if moves_singly(ready) and any(ready is other for other in seated):
+            ready = _copy_of(ready)
+        if moves_singly(ready) and ready is not agent:
+            _branch_off(ready, seat)
+        seated.append(ready)
+    return seated
+
+
+def _copy_of(agent: Agent) -> Agent:
+    remedy = "pass a separate one for each seat, or name it as 'file.py:Class'"
+    failure = f"cannot copy {name_of(agent)} for another seat ({remedy})"
+    return guarded(failure, lambda: deepcopy(agent))
+
+
+def _branch_off(agent: Agent, seat: int) -> None:
+    """Or else each seat would draw the same numbers from the generators that it holds."""
+    generators = held_generators([agent])
+    reseed(generators, zlib.crc32(repr([seat, next_numbers(generators)]).encode()))
 
 
 def ask(agent: Agent, view: View, rng: np.random.Generator) -> Ints:

@@ -257,7 +257,7 @@ def write_dataset(
     if stop and not isinstance(stop, KeyboardInterrupt):
         kept = f"The {games:,} games before that are saved in {path}."
         if isinstance(stop, ValueError):
-            raise ValueError(f"{stop}. {kept}") from stop
+            raise ValueError(f"{stop}\n{kept}") from stop
         stop.add_note(kept)
         raise stop
 

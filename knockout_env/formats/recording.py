@@ -1,20 +1,23 @@
 """Agents play, and their games become a dataset."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from contextlib import ExitStack, closing
+from typing import Any, Unpack
 
 import numpy as np
 
-from ..agent.capabilities import is_quick
-from ..agent.loading import files_of, name_of, ready_agent
-from ..agent.protocol import Agent, guarded
-from ..agent.seating import ask_seated, one_for_each_seat, ready_for_seats, ready_opponents
-from ..core.history import longest_game
-from ..game.actions import as_actions
+from ..agent.capabilities import is_quick, moves_singly, valid_time_limit
+from ..agent.descriptions import files_of, name_of
+from ..agent.hosting.clock import noticing_pauses
+from ..agent.hosting.players import Players
+from ..agent.hosting.stand_in import StandIn
+from ..agent.protocol import Agent
+from ..agent.seating import one_for_each_seat, play_out
+from ..core import longest_game
 from ..game.batch import Batch
-from ..game.rules import Rules, rules_from
+from ..game.rules import HouseRules, Rules, rules_from
 from ..game.view import Bools, Ints
-from ..util.checks import callback, is_list, listed, valid_seed, whole_number
+from ..util.checks import callback, is_list, valid_seed, whole_number
 from ..util.files import StrPath, check_writable
 from ..util.global_rng import seeded_globals
 from .dataset import BLOCK, MOST_GAMES, Actions, Dataset, dealt, write_dataset
@@ -28,77 +31,86 @@ def record(
     num_players: int = Rules.num_players,
     against: StrPath | Agent | Sequence[StrPath | Agent] | None = None,
     seed: int = 0,
+    time_limit: float | None = None,
     overwrite: bool = False,
     progress: Callable[[int, int], object] | None = None,
-    **house_rules: Any,
+    **house_rules: Unpack[HouseRules],
 ) -> Dataset:
     """Save games of the agent in every seat, or in seat 0 `against` one agent or one for each seat.
 
-    Each game has its own deal. `progress(played, games)` is called as it goes. If Ctrl-C or a
-    fault stops it, the dataset keeps every group of games that was finished.
+    Each game has its own deal, and a move may take `time_limit` seconds (30).
+    `progress(played, games)` is called as it goes. If Ctrl-C or a fault stops it, the dataset
+    keeps every group of games that was finished.
     """
     rules = rules_from({"num_players": num_players, **house_rules})
-    games, seed = whole_number("games", games, 1, MOST_GAMES), valid_seed(seed)
-    rivals: Sequence[Any] = against if is_list(against) else [against]
+    games = whole_number("games", games, 1, MOST_GAMES)
+    seed = valid_seed(seed)
+    report = callback("progress", progress) or (lambda played, planned: None)
+    rivals: list[Any] = list(against) if is_list(against) else [against]
+    by_seat = [agent, *one_for_each_seat([agent] if against is None else rivals, rules)]
     given = [agent] if against is None else [agent, *rivals]
-    progress, names = callback("progress", progress), list(map(name_of, given))
-    names_by_seat = [names[0], *one_for_each_seat(names if against is None else names[1:], rules)]
     target = check_writable(out, overwrite, [file for one in given for file in files_of(one)])
-    with seeded_globals(seed):
-        if against is None:
-            agents = ready_for_seats(agent, rules.num_players, rules)
-        else:
-            agents = [ready_agent(agent, rules), *ready_opponents(against, rules)]
-    seats = {key: (one, np.random.default_rng([seed, key])) for key, one in enumerate(agents)}
-    lineup = np.minimum(np.arange(rules.num_players), len(agents) - 1)
-    failure = f"{listed(dict.fromkeys(names))} failed"
 
-    def move(batch: Batch, done: Bools) -> tuple[Ints, Bools]:
-        if len(seats) == 1:  # there is nobody to sort by, and the step checks the answers
-            player, rng = seats[0]
-            actions = as_actions(player.act(batch.view(), rng), len(batch))
-        else:
-            actions = ask_seated(batch, seats, np.tile(lineup, (len(batch), 1)), ~done)
-        return actions, batch.step(actions)[1]
-
-    def play(first: int, stop: int) -> Actions:
-        numbers = np.arange(first, stop)
-        batch, places = dealt(rules, seed, numbers), numbers - first
-        done = batch.done
-        moves = np.full((longest_game(rules.num_players, rules.hand_size), len(batch)), -1, np.int8)
-        for made in moves:
-            actions, ended = guarded(failure, move, batch, done)
-            made[places], done = np.where(done, -1, actions), ended
-            left = len(batch) - int(np.count_nonzero(done))
-            if progress:
-                progress(first + len(numbers) - left, games)
-            if not left:
-                break
-            if left < 0.75 * len(batch):  # finished games would slow the rest
-                batch, places, done = batch[~done], places[~done], done[~done]
-        return np.ascontiguousarray(moves.T)
-
-    def blocks() -> Iterator[Actions]:
+    def blocks(agents: list[StandIn]) -> Iterator[Actions]:
+        seats = [(one, np.random.default_rng([seed, n])) for n, one in enumerate(agents)]
         groups = []
         try:
-            for first, stop in _groups(games, all(map(is_quick, agents))):
-                groups.append(play(first, stop))
-                if stop % BLOCK == 0:
-                    block, groups = np.concatenate(groups), []
+            for group in _groups(games, all(map(is_quick, agents))):
+                batch = dealt(rules, seed, np.array(group))
+                groups.append(_played(batch, seats, lambda left: report(group.stop - left, games)))  # noqa: B023
+                if group.stop % BLOCK == 0:
+                    block = np.concatenate(groups)
+                    groups.clear()
                     yield block
         finally:  # however it ends
             if groups:
                 yield np.concatenate(groups)
 
-    with seeded_globals(seed):
-        write_dataset(target, blocks(), rules, seed, names_by_seat)
+    players = Players(rules, valid_time_limit(time_limit))
+    with players, seeded_globals(seed), noticing_pauses(), ExitStack() as copies:
+        entrants = [players.enter(one, itself=_may_play_itself(one, by_seat)) for one in given]
+        if entrants[-1].traits.moves_singly:  # it gets a copy for each seat, to see one hand
+            entrants += entrants[-1:] * (rules.num_players - len(entrants))
+        agents = [copies.enter_context(closing(players.stand_in(one))) for one in entrants]
+        write_dataset(target, blocks(agents), rules, seed, list(map(name_of, by_seat)))
     return Dataset(target)
 
 
-def _groups(games: int, quick: bool) -> Iterator[tuple[int, int]]:
+def _may_play_itself(agent: Any, by_seat: list[Any]) -> bool:
+    return not moves_singly(agent) or sum(other is agent for other in by_seat) == 1
+
+
+def _played(
+    batch: Batch,
+    seats: list[tuple[StandIn, np.random.Generator]],
+    report_left: Callable[[int], object],
+) -> Actions:
+    """(games, moves), padded with -1. The last of the `seats` also fills any that follow it."""
+    rules = batch.rules
+    moves = np.full((longest_game(rules.num_players, rules.hand_size), len(batch)), -1, np.int8)
+    steps = iter(moves)
+
+    def choose(rest: Batch, playing: Bools, numbers: Ints) -> Ints:
+        actions = np.zeros(len(rest), np.int64)
+        on_turn = np.minimum(rest.current_player, len(seats) - 1)
+        for seat, (agent, rng) in enumerate(seats):
+            # A lone agent is also shown the finished games, which is quicker than sorting them out.
+            its = slice(None) if len(seats) == 1 else np.flatnonzero(playing & (on_turn == seat))
+            if len(view := rest.view(its)):
+                actions[its] = agent.act(view, rng)
+        next(steps)[numbers] = np.where(playing, actions, -1)
+        report_left(int(np.count_nonzero(playing)))
+        return actions
+
+    play_out(batch, choose)
+    report_left(0)
+    return np.ascontiguousarray(moves.T)
+
+
+def _groups(games: int, quick: bool) -> Iterator[range]:
     """The games that are played together. A slow agent's groups are small, so a stop loses few."""
     first = 0
     while first < games:
-        stop = min(first + (BLOCK if quick else min(max(first, 8), 512)), games)
-        yield first, stop
-        first = stop
+        size = BLOCK if quick else min(max(first, 8), 512)
+        yield range(first, min(first + size, games))
+        first += size

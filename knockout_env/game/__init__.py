@@ -2,7 +2,7 @@
 
 from ..core import CALL, KNOCK, RANKS, draw, family_seed, fresh_seed
 from .actions import as_actions
-from .batch import MAX_GAMES, check_rng, moves_made
+from .batch import MAX_GAMES, check_rng, moves_made, still_playing
 from .events import Reward, checked_reward
 from .notation import NAMES, SUIT_LETTERS, SUIT_NAMES, look_alike, members, parse_move, pretty
 from .position import position_in

@@ -23,6 +23,8 @@ from typing import Any
 
 import numpy as np
 
+from .legacy_files import OldFileFinder
+
 State = dict[str, Any]
 
 MODULES: dict[str, dict[str, str]] = json.loads((files(__package__) / "legacy.json").read_bytes())
@@ -39,7 +41,7 @@ COLUMNS_1_1 = (
 
 def serve_old_names() -> None:
     """Let each old module be imported, and give its old names, whether or not it still exists."""
-    sys.meta_path.insert(0, _Finder())
+    sys.meta_path[:0] = _Finder(), OldFileFinder()
     for name in MODULES.keys() & sys.modules.keys():
         _with_old_names(sys.modules[name], sys.modules[name].__spec__)
 
@@ -61,7 +63,7 @@ class _Finder(MetaPathFinder, Loader):
     def exec_module(self, module: ModuleType) -> None:
         """A module that is gone has no code to run, unless it was a user's file."""
         if module.__spec__ and (file := module.__spec__.loader_state):
-            run = resolve_name("knockout_env.agent.sources:run_file")
+            run = resolve_name("knockout_env.agent.importing:import_file")
             vars(module)["__getattr__"] = partial(getattr, run(file))
 
 

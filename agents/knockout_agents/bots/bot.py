@@ -7,11 +7,19 @@ from functools import cache
 import numpy as np
 
 from knockout_env import Move, View
+from knockout_env.core import (
+    KNOCK,
+    NO_SUIT,
+    NOBODY,
+    SUITS,
+    action_of,
+    byte_of,
+    round_number,
+    seat_of,
+    suit_cards,
+    unseen_cards,
+)
 from knockout_env.core import layout as at
-from knockout_env.core.bits import KNOCK, NO_SUIT, NOBODY, SUITS, byte_of, suit_cards
-from knockout_env.core.counting import unseen_cards
-from knockout_env.core.history import action_of, seat_of
-from knockout_env.core.play import round_number
 from knockout_env.game import SUIT_LETTERS, SUIT_NAMES, Ints, members
 from knockout_env.game.rows import Row, log_of, rows_of, trick_on_table
 from knockout_env.util import listed, stored

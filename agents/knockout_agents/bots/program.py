@@ -1,27 +1,37 @@
 """A bot in any language: a program that reads positions and writes moves, a JSON line each."""
 
 import json
+import math
 import os
 import shlex
 import shutil
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
 from knockout_env import Move, View
-from knockout_env.agent import TIME_LIMIT, valid_time_limit
+from knockout_env.agent import (
+    GLANCE,
+    SECONDS_TO_EXIT,
+    TIME_LIMIT,
+    Ended,
+    Process,
+    spawn,
+    valid_time_limit,
+)
 from knockout_env.game import Ints
 from knockout_env.util import StrPath, is_list, show, stored
 
 from .bot import Bot, Turn
-from .process import Process, quoted
 
 PROTOCOL = "knockout-program/1"
-SECONDS_TO_EXIT = 1.0  # once its input has ended
+MAX_LINE_BYTES = 2**16
 
 
 @stored(command="command", drop=["_process", "_stop", "_rules", "_scorers_limit"])
@@ -41,7 +51,8 @@ class ProgramAgent(Bot):
     def __init__(
         self, command: StrPath | Sequence[StrPath], time_limit: float | None = None
     ) -> None:
-        self.command, self.folder = _words(command), Path.cwd()
+        self.command = _words(command)
+        self.folder = Path.cwd()
         self.time_limit = valid_time_limit(time_limit)
 
     def act(self, view: View, rng: np.random.Generator) -> Ints:
@@ -53,21 +64,21 @@ class ProgramAgent(Bot):
             raise
 
     def choose(self, turn: Turn) -> str | int:
-        if self._process:
-            self._process.check_quiet()
-        else:
-            self._process = Process(self.command, self.folder)
-            self._stop = weakref.finalize(self, self._process.stop, SECONDS_TO_EXIT)
         position = {"protocol": PROTOCOL, "rules": self._rules} | vars(turn)
         del position["rng"]
         position["random"] = int(turn.rng.integers(2**31))
-        line = self._process.ask(json.dumps(position, separators=(",", ":")), self._limit)
+        try:
+            line = self._answer(json.dumps(position, separators=(",", ":")))
+        except Ended as how:
+            raise ChildProcessError(
+                f"the program {how}, and must answer until its input ends"
+            ) from None
         with suppress(ValueError, RecursionError):
             match json.loads(line):
                 case {"move": str(move) | int(move)}:
                     return Move(move)
         example = f'{{"move": "{turn.legal[0]}"}}'
-        raise ValueError(f"the program wrote {quoted(line)}, not a line such as {example}")
+        raise ValueError(f"the program wrote {_quoted(line)}, not a line such as {example}")
 
     def limit_time(self, seconds: float | None) -> float:
         """Take the scorer's limit, and say how long to wait: this knows best why it is late."""
@@ -82,6 +93,35 @@ class ProgramAgent(Bot):
         """End the program. Another move would start it again."""
         self._end(SECONDS_TO_EXIT)
 
+    def _answer(self, question: str) -> bytes:
+        process = self._process or self._start()
+        if line := process.glance(0):  # it would be taken for the answer
+            raise ValueError(f"the program wrote {_quoted(line)} unasked; log to standard error")
+        process.send(question.encode() + b"\n")
+        glances = math.ceil(self._limit / GLANCE)
+        for _ in range(glances):
+            if line := process.glance(self._limit / glances):
+                return line
+        raise TimeoutError(
+            f"the program took longer than the time limit of {self._limit:g} s; "
+            "it must end each answer with a new line, and flush it"
+        )
+
+    def _start(self) -> Process:
+        folder = self.folder if self.folder.is_dir() else None  # a cluster may lack it
+        program, *arguments = self.command
+        if not os.path.dirname(program):  # noqa: PTH120 (a Path would drop "./")
+            program = shutil.which(program) or program  # Windows finds no .cmd by itself
+        try:
+            self._process = Process(spawn([program, *arguments], folder), _lines)
+        except OSError as error:
+            raise ChildProcessError(
+                f"{self.command[0]} cannot be started ({error.strerror}); a script needs its "
+                "interpreter, in the command or in a first line that begins with #!"
+            ) from None
+        self._stop = weakref.finalize(self, self._process.stop)
+        return self._process
+
     def _end(self, patience: float) -> None:
         if process := self._process:
             self._process = None
@@ -89,10 +129,20 @@ class ProgramAgent(Bot):
             process.stop(patience)
 
 
+def _lines(output: IO[bytes]) -> Iterator[bytes]:
+    return filter(bytes.strip, iter(partial(output.readline, MAX_LINE_BYTES), b""))
+
+
+def _quoted(line: bytes) -> str:
+    return show(line.decode(errors="replace").strip())
+
+
 def _words(command: StrPath | Sequence[StrPath]) -> list[str]:
     if isinstance(command, str) and not shutil.which(command):
         splitter = shlex.shlex(command, posix=True)
-        splitter.whitespace_split, splitter.commenters, splitter.escape = True, "", ""  # C:\bots
+        splitter.whitespace_split = True
+        splitter.commenters = ""
+        splitter.escape = ""  # as in C:\bots
         try:
             command = list(splitter)
         except ValueError:

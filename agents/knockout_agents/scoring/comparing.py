@@ -3,46 +3,84 @@
 import math
 from collections.abc import Sequence
 from itertools import chain, product
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from knockout_env.util import is_list, number, whole_number
+from knockout_env import Rules
+from knockout_env.game import HouseRules
+from knockout_env.util import StrPath, is_list, number, valid_seed, whole_number
 
 from ..reports.results import CompareResults, Difference, Heading
 from ..reports.wording import final_verdict
-from .contest import MAX_GAMES, Contest
+from .contest import MAX_GAMES, AnyAgent, Contest, Finished, Progress
 from .lineups import Lineup, Schedule, lead_of, match_of, wins_of
 from .shards import rivals_in_words
-from .snapshots import Player
 from .statistics import clipped, half_width_between_runs
 
 MAX_RUNS = 10
 
 
 def compare(
-    first: Player | Sequence[Player],
-    second: Player | Sequence[Player],
-    against: Player | Sequence[Player] | None = None,
+    first: AnyAgent | Sequence[AnyAgent],
+    second: AnyAgent | Sequence[AnyAgent],
+    against: AnyAgent | Sequence[AnyAgent] | None = None,
     games: int = 1_000_000,
     *,
     team: Sequence[int] | None = None,
     margin: float = 0.002,
-    **options: Any,
+    num_players: int = Rules.num_players,
+    seed: int = 0,
+    workers: int = 1,
+    cluster: str | None = None,
+    time_limit: float | None = None,
+    store: StrPath | None = None,
+    trust_store: bool = False,
+    records: StrPath | None = None,
+    deals: StrPath | None = None,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+    finished: Finished | None = None,
+    **rules: Unpack[HouseRules],
 ) -> CompareResults:
     """Play both, with the luck taken out, until it is clear which is better.
 
     Each plays the same deals at a table of `against`, or without one at a table of the other. It
     also stops once their win rates are known to be within `margin`, or after `games` in all. A
     side may be a list of runs, and the interval then covers the spread between runs. `against` and
-    `team` are as in `evaluate`, and the `options` are `arena`'s.
+    `team` are as in `evaluate`, and the other options are `arena`'s.
     """
-    sides: list[Any] = [side if is_list(side) else [side] for side in (first, second)]
+    sides: list[Any] = [list(side) if is_list(side) else [side] for side in (first, second)]
     if not all(1 <= len(side) <= MAX_RUNS for side in sides):
         raise ValueError(f"each side needs 1 to {MAX_RUNS} runs")
     margin = number("margin (a win rate: 0.01 is one point)", margin, 0, 0.25)
-    contest = Contest(**options)
-    players, team = contest.rules.num_players, contest.team_of(team)
+    contest = Contest(
+        {"num_players": num_players, **rules},
+        seed=valid_seed(seed),
+        workers=workers,
+        cluster=cluster,
+        time_limit=time_limit,
+        store=store,
+        trust_store=trust_store,
+        records=records,
+        deals=deals,
+        overwrite=overwrite,
+        progress=progress,
+        finished=finished,
+    )
+    with contest:
+        return _compared(contest, sides, against, games, contest.team_of(team), margin)
+
+
+def _compared(
+    contest: Contest,
+    sides: list[list[AnyAgent]],
+    against: AnyAgent | Sequence[AnyAgent] | None,
+    games: int,
+    team: list[int],
+    margin: float,
+) -> CompareResults:
+    players = contest.rules.num_players
     if team and against is None:
         raise ValueError("a team needs `against`, which seats the agents' partners and rivals")
     ours, theirs = ([contest.enter(run) for run in side] for side in sides)
@@ -53,7 +91,8 @@ def compare(
 
     pairs = [(lineup(a, b), lineup(b, a)) for a, b in product(ours, theirs)]
     contrasts = [lead_of(*pair, team or [0]) for pair in pairs]
-    lineups, everyone = sorted(set(chain(*pairs))), is_list(against) or bool(team)
+    lineups = sorted(set(chain(*pairs)))
+    everyone = is_list(against) or bool(team)
     schedule = Schedule(
         lineups,
         [wins_of(one, team) for one in lineups if team],
@@ -88,7 +127,8 @@ def compare(
         return so_far["better"] is not None or max(map(abs, so_far["ci95"])) <= margin
 
     def summary(heading: Heading) -> CompareResults:
-        (for_deals, for_runs), tally = half_widths(), contest.tally
+        for_deals, for_runs = half_widths()
+        tally = contest.tally
         results: CompareResults = {
             **heading,
             "kind": "compare",

@@ -1,15 +1,17 @@
 """What contests share: their options, their entrants, and keeping the results whatever happens."""
 
 import os
-from collections.abc import Callable, Sequence
+import secrets
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
-from inspect import getfullargspec
+from itertools import chain, count
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
-from knockout_env.agent import TIME_LIMIT, name_of, valid_time_limit
+from knockout_env import Agent
+from knockout_env.agent import Entrant, Players, files_of, name_of, valid_time_limit
 from knockout_env.game import HOUSE_RULES, checked_team, rules_from
 from knockout_env.util import (
     StrPath,
@@ -27,91 +29,108 @@ from knockout_env.util import (
 )
 
 from ..reports.results import Failure, Heading, Results, heading
-from .clock import Clock, Fault
+from .bot_error import BotError
 from .game_files import GameFiles
+from .identity import identity_of
 from .lineups import Schedule
-from .referee import BotError
+from .reuse import Changed, Reuse
 from .runner import Runner
 from .shards import Shard
-from .snapshots import Player, Snapshot, snapshot_of
 from .store import Store
 from .tally import Tally
 from .workers import Workers
 
 MAX_GAMES = 10**10
+SEED_BITS = 48  # a spreadsheet would round a larger seed
+OPTIONS = (
+    *("seed", "workers", "cluster", "time_limit", "store", "trust_store"),
+    *("records", "deals", "overwrite", "progress", "finished"),
+)
 
+AnyAgent = StrPath | Agent
+Progress = Callable[[int, int], object]
+Finished = Callable[[Results], object]
 R = TypeVar("R", bound=Results)
 
 
 class Contest:
-    """`enter` each agent, and then `play`."""
+    """In a `with`, `enter` each agent, and then `play`. A `seed` of None asks for a fresh one."""
 
     def __init__(
         self,
-        disqualifying: bool = False,
-        /,
+        rules: Mapping[str, Any],
         *,
-        seed: int = 0,
-        workers: int = 1,
-        cluster: str | None = None,
-        time_limit: float | None = None,
-        store: StrPath | None = None,
-        records: StrPath | None = None,
-        deals: StrPath | None = None,
-        overwrite: bool = False,
-        progress: Callable[[int, int], object] | None = None,
-        finished: Callable[[Results], object] | None = None,
-        **rules: Any,
+        seed: int | None,
+        workers: int,
+        cluster: str | None,
+        time_limit: float | None,
+        store: StrPath | None,
+        trust_store: bool,
+        records: StrPath | None,
+        deals: StrPath | None,
+        overwrite: bool,
+        progress: Progress | None,
+        finished: Finished | None,
+        disqualifying: bool = False,
     ) -> None:
-        options = getfullargspec(Contest).kwonlyargs
-        known_names("option", rules, ("rules", "num_players", *HOUSE_RULES, *options))
-        self.rules, self.seed = rules_from(rules), valid_seed(seed)
-        self._workers, self._time_limit = Workers(workers, cluster), valid_time_limit(time_limit)
+        known_names("option", rules, ("rules", "num_players", *HOUSE_RULES, *OPTIONS))
+        self.rules = rules_from(rules)
+        self.seed = secrets.randbits(SEED_BITS) if seed is None else valid_seed(seed)
+        self._seed_is_fresh = seed is None
+        self._workers = Workers(workers, cluster)
+        self._time_limit = valid_time_limit(time_limit)
         self._progress = callback("progress", progress) or (lambda played, planned: None)
         self._finished = callback("finished", finished)
+        self._store = None if store is None else Store(store)
+        self._trusting = flag("trust_store", trust_store)
+        if trust_store and store is None:
+            raise ValueError("trust_store needs a store")
+
         flag("overwrite", overwrite)
-        self._outputs = [
-            None if path is None else check_writable(path, overwrite) for path in (records, deals)
-        ]
+        self._records = None if records is None else check_writable(records, overwrite)
+        self._deals = None if deals is None else check_writable(deals, overwrite)
         if deals is not None:
             one_of(f"the ending of {deals}", Path(deals).suffix.lower(), (".csv",))
-        check_different(self._outputs)
-        self._store = None if store is None else Store(store)
+        check_different([self._records, self._deals, self._store.file if self._store else None])
 
         self.names: list[str] = []
-        self.entrants: dict[int, Snapshot] = {}  # those that are still in, by number
+        self.entrants: dict[int, Entrant] = {}  # those that are still in, by number
         self.disqualified: list[Failure] | None = [] if disqualifying else None
         self.tally = Tally(self.names, self.rules)
+        self._players = Players(self.rules, self._time_limit)
+        self._identities: dict[int, str] = {}
 
-    def enter(self, agent: Player, name: str | None = None) -> int:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._players.close()
+
+    def enter(self, agent: AnyAgent, name: str | None = None) -> int:
         """Load an agent, and give its number."""
-        given = name = name_of(agent) if name is None else str(name)
-        copies = 1
-        while name in self.names:
-            name, copies = f"{given} ({copies + 1})", copies + 1
-        number, stored = len(self.names), self._store is not None
+        number = len(self.names)
+        name = _unique(name_of(agent) if name is None else str(name), self.names)
         self.names.append(name)
-        load = partial(snapshot_of, agent, name, self.rules, self.seed, stored)
-        if self.disqualified is None:
-            self.entrants[number] = load()
-        else:
-            clock = Clock(limit := max(self._time_limit or 0, TIME_LIMIT))
-            try:
-                with clock.interrupting():
-                    self.entrants[number], _ = clock.timed(limit, load)
-            except Fault as fault:
-                message = f"{name}, while it was loading, {fault}"
-                self.disqualified.append({"agent": name, "message": message, "record": None})
-                return number
-        for output in filter(None, self._outputs):
-            check_writable(output, True, self.entrants[number].files)
+        for output in filter(None, (self._records, self._deals)):
+            check_writable(output, True, files_of(agent))
+        try:
+            self.entrants[number] = self._players.enter(agent, name)
+        except ValueError as error:
+            if self.disqualified is None:
+                raise
+            message = f"{name} failed while it was loading: {error}"
+            self.disqualified.append({"agent": name, "message": message, "record": None})
+            return number
+        # Two entrants that look alike are still never taken for each other.
+        identity = identity_of(agent) if self._store else name
+        self._identities[number] = _unique(identity, list(self._identities.values()))
         return number
 
-    def enter_rivals(self, against: Player | Sequence[Player]) -> tuple[int, ...]:
+    def enter_rivals(self, against: AnyAgent | Sequence[AnyAgent]) -> tuple[int, ...]:
         """One for each other seat. An agent that is named for several is one entrant."""
         seats = self.rules.num_players - 1
         if not is_list(against):
-            return (self.enter(cast(Player, against)),) * seats
+            return (self.enter(cast(AnyAgent, against)),) * seats
         rivals: list[Any] = list(against)
         if len(rivals) != seats:
             raise ValueError(
@@ -119,9 +138,8 @@ class Contest:
                 "or name one agent for them all"
             )
         keys = [one if isinstance(one, str | os.PathLike) else id(one) for one in rivals]
-        numbers = {
-            key: self.enter(one) for key, one in dict(zip(keys, rivals, strict=True)).items()
-        }
+        distinct = dict(zip(keys, rivals, strict=True))
+        numbers = {key: self.enter(one) for key, one in distinct.items()}
         return tuple(numbers[key] for key in keys)
 
     def team_of(self, team: Sequence[int] | None) -> list[int]:
@@ -137,72 +155,99 @@ class Contest:
         deals: int,
         summary: Callable[[Heading], R],
         settled: Callable[[], bool] = lambda: False,
-        deals_together: Callable[[], int] = lambda: 0,
+        rated: bool = False,
     ) -> R:
         """Play the `schedules` of those still in on so many deals, or until it is `settled`.
 
-        After a disqualification it starts again, and takes from a store all that it can.
+        If an entrant is disqualified, or has changed since its games were stored, the count starts
+        again. The games that still stand then come from the store.
         """
-
-        def new_runner() -> Runner:
-            self.tally = Tally(self.names, self.rules, deals_together())
-            records, table = self._outputs
-            options = self.rules, self.seed, self._time_limit, records is not None
-            shards = [Shard(one, range(deals), self.entrants, {}, *options) for one in schedules()]
-            return Runner(shards, self.tally, GameFiles(records, table, self.names, shards))
-
-        def results() -> R:
-            common = heading(self.rules, self.seed, self.tally.games, runner.planned)
-            common["partial"] &= not settled()
-            common["ms_per_move"] = self.tally.ms_per_move()
-            if self._store:
-                common["games_reused"], common["reused"] = runner.reused, dict(runner.reused_by)
-            return summary(common)
-
-        runner = new_runner()
+        self._reuse: Reuse | None = None
+        self._runner = self._new_runner(schedules(), deals, rated)  # it may refuse the outputs
         try:
             with ExitStack() as stack:
-                store = self._store
-                if not store and self.disqualified is not None:
-                    store = Store(stack.enter_context(TemporaryDirectory(prefix="knockout-")))
-                if store:
-                    stack.enter_context(store.opened())
-                while self._disqualifies(runner, store, settled):
-                    runner = new_runner()
+                self._open_store(stack)
+                while True:
+                    self._runner = self._new_runner(schedules(), deals, rated)
+                    if self._run_to_the_end(settled):
+                        break
         except (Exception, KeyboardInterrupt) as error:
-            so_far = error.results = results()  # type: ignore[union-attr]
+            so_far = error.results = summary(self._heading(settled))  # type: ignore[union-attr]
             if isinstance(error, BotError):
                 so_far["failure"] = _failure(error)
             try:
-                self._keep(so_far, runner.files)
+                self._keep(so_far)
             except OSError as unsaved:
                 error.add_note(str(unsaved))
             raise
-        whole = results()
+        whole = summary(self._heading(settled))
         try:
-            self._keep(whole, runner.files)
+            self._keep(whole)
         except (OSError, KeyboardInterrupt) as error:
             error.results = whole  # type: ignore[union-attr]
             raise
         return whole
 
-    def _disqualifies(
-        self, runner: Runner, store: Store | None, settled: Callable[[], bool]
-    ) -> bool:
+    def _open_store(self, stack: ExitStack) -> None:
+        store = self._store
+        if not store and self.disqualified is not None:
+            store = Store(stack.enter_context(TemporaryDirectory(prefix="knockout-")))
+        if store:
+            stack.enter_context(store.opened())
+            self._reuse = Reuse(store, self._identities, self._trusting)
+            if self._seed_is_fresh:
+                self.seed = store.league_seed(self.seed)
+
+    def _new_runner(self, schedules: Sequence[Schedule], deals: int, rated: bool) -> Runner:
+        def whole(schedule: Schedule) -> Shard:
+            entrants = {number: self.entrants[number] for number in schedule.entrants}
+            quick = all(entrant.traits.quick for entrant in entrants.values())
+            kept = bool(self._records or self._reuse)
+            options = self.rules, self.seed, self._time_limit
+            return Shard(schedule, [range(deals)], entrants, *options, quick, kept)
+
+        wholes = list(map(whole, schedules))
+        self.tally = Tally(self.names, self.rules, schedules[0] if rated and schedules else None)
+        files = GameFiles(self._records, self._deals, self.names, wholes)
+        return Runner(wholes, self._players, self.tally, files)
+
+    def _run_to_the_end(self, settled: Callable[[], bool]) -> bool:
         try:
-            runner.run(self._workers, store, self._progress, settled)
+            self._runner.run(self._workers, self._reuse, self._progress, settled)
+        except Changed:
+            return False
         except BotError as error:
             if self.disqualified is None:
                 raise
             self.disqualified.append(_failure(error))
             del self.entrants[self.names.index(error.agent)]
-            return True
-        return False
+            return False
+        return True
 
-    def _keep(self, results: Results, files: GameFiles) -> None:
+    def _heading(self, settled: Callable[[], bool]) -> Heading:
+        runner = self._runner
+        common = heading(self.rules, self.seed, self.tally.games, runner.planned)
+        common["partial"] &= not settled()
+        common["ms_per_move"] = self.tally.ms_per_move(self._reuse.effort if self._reuse else {})
+        if self._store and self._reuse:
+            changed = {number for number, _ in self._reuse.changed} - set(runner.reused_by)
+            common["games_reused"] = runner.reused
+            common["reused"] = {
+                self.names[n]: games for n, games in sorted(runner.reused_by.items())
+            }
+            common["changed"] = [self.names[number] for number in sorted(changed)]
+            common["damaged_rows"] = len(self._store.damaged)
+        return common
+
+    def _keep(self, results: Results) -> None:
         """The results are shown first, and each file is tried whatever became of the others."""
         shown = [partial(self._finished, results)] if self._finished else []
-        do_each([*shown, *files.jobs()])
+        do_each([*shown, *self._runner.files.jobs()])
+
+
+def _unique(name: str, taken: Sequence[str]) -> str:
+    numbered = (f"{name} ({number})" for number in count(2))
+    return next(one for one in chain([name], numbered) if one not in taken)
 
 
 def _failure(error: BotError) -> Failure:

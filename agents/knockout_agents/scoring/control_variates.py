@@ -17,21 +17,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knockout_env import Agent, Rules, View
-from knockout_env.core import layout as at
-from knockout_env.core.backends import NumpyBackend, run_per_game
-from knockout_env.core.bits import NO_SUIT, byte_of, first_from, has
-from knockout_env.core.history import action_of
-from knockout_env.core.ops import Buffer, Int, count
-from knockout_env.core.play import (
+from knockout_env.core import (
+    NO_SUIT,
+    Buffer,
+    Int,
+    NumpyBackend,
     RoundSetting,
+    action_of,
+    byte_of,
+    count,
     end_round,
+    first_from,
+    has,
     move,
     next_round,
     possible_callers,
     round_number,
+    run_per_game,
     set_up_round,
     start_game,
 )
+from knockout_env.core import layout as at
 from knockout_env.game import Ints
 from knockout_env.game.rows import batch_of, blank_log, blank_rows
 
@@ -59,14 +65,15 @@ class OneAmongOthers:
     seat: int = 0
 
     def act(self, view: View, rng: np.random.Generator) -> Ints:
-        actions, its = np.empty(len(view), np.int64), view.seat == self.seat
+        actions = np.empty(len(view), np.int64)
+        its = view.seat == self.seat
         for agent, games in ((self.one, its), (self.others, ~its)):
             if games.any():
                 actions[games] = agent.act(view[games], rng)
         return actions
 
 
-class Games(NamedTuple):
+class WatchedGames(NamedTuple):
     """Some deals, with a game for each rotation, and the seat whose luck is wanted."""
 
     seeds: Ints  # (games,)
@@ -86,7 +93,7 @@ class Rounds(NamedTuple):
 
 def control_variates(
     rules: Rules,
-    matches: Sequence[Games],
+    matches: Sequence[WatchedGames],
     signs: Ints,
     baselines: Sequence[Agent],
     rng: np.random.Generator,
@@ -96,7 +103,8 @@ def control_variates(
     The matches have played the same deals. `signs` (matches, sums) says how their seats' wins are
     to be added up.
     """
-    deals, players = len(matches[0].seats) // rules.num_players, rules.num_players
+    players = rules.num_players
+    deals = len(matches[0].seats) // players
     each = [_rounds_of(rules, games) for games in matches]
     rounds = Rounds(*map(np.stack, zip(*each, strict=True)))
     luck = np.zeros((deals, signs.shape[1], len(baselines) + 1))
@@ -104,10 +112,13 @@ def control_variates(
 
     # Rotations and matches often reach the same round, which is then played again only once.
     reached = match, game, _ = np.nonzero(rounds.setting)
-    deal, setting = game // players, rounds.setting[reached]
+    deal = game // players
+    setting = rounds.setting[reached]
     key = (deal << SEATING_BITS | rounds.seating[reached]) << SETTING_BITS | setting
     _, first, same = np.unique(key, return_index=True, return_inverse=True)
-    deal, setting, hands = deal[first], setting[first], rounds.hands[reached][first]
+    deal = deal[first]
+    setting = setting[first]
+    hands = rounds.hands[reached][first]
     visits = np.zeros((len(first), players, len(matches)), np.int64)
     np.add.at(visits, (same, rounds.place[reached], match), 1)
     shares = visits @ signs
@@ -139,7 +150,7 @@ def _centred(values: Ints | Floats, setting: Ints) -> Floats:
     return np.asarray(values - (sums.T / counts).T[kind])
 
 
-def _rounds_of(rules: Rules, games: Games) -> Rounds:
+def _rounds_of(rules: Rules, games: WatchedGames) -> Rounds:
     shape = len(games.seats), rules.hand_size
     setting, seating, place = np.zeros((3, *shape), np.int64)
     hands = np.zeros((*shape, rules.num_players), np.int64)
@@ -169,22 +180,27 @@ def _retrace(
         move(state, game, action_of(moves[i, made]))
         if state[game + at.TRICKS_LEFT]:
             continue
-        tied, n = possible_callers(state, game), round_number(state, game)
+        tied = possible_callers(state, game)
+        n = round_number(state, game)
         if not end_round(state, game) or not has(state[game + at.ALIVE], me):
             return
         next_round(state, game)
 
-        alive, size = state[game + at.ALIVE], state[game + at.HAND_SIZE]
-        seat, takers = state[game + at.CALLER], count(alive ^ state[game + at.DOGS])
+        alive = state[game + at.ALIVE]
+        size = state[game + at.HAND_SIZE]
+        seat = state[game + at.CALLER]
+        takers = count(alive ^ state[game + at.DOGS])
         call_worth = (values[size, takers] * takers - 1) / (takers - 1)
         cut[i, n] = call_worth * ((seat == me) - has(tied, me) / count(tied))
         seating[i, n] = alive << 3 | seat
         word = size << 8 * SIZE | count(alive) << 8 * PLAYERS
         for turn in range(count(alive)):
             hands[i, n, turn] = state[game + at.HAND + seat]
-            place[i, n] += turn * (seat == me)
+            if seat == me:
+                place[i, n] = turn
             word |= has(state[game + at.DOGS], seat) << turn << 8 * DOGS
-            word |= turn * (seat == state[game + at.OPENER]) << 8 * OPENER
+            if seat == state[game + at.OPENER]:
+                word |= turn << 8 * OPENER
             seat = first_from(alive, seat + 1)
         setting[i, n] = word | state[game + at.LIFE_LEFT] << 8 * LIFE_LEFT
 
@@ -202,7 +218,9 @@ def _worths(
 def _set_up(state: Buffer, game: Int, i: Int, setting: Buffer, hands: Buffer) -> None:
     for place in range(hands.shape[1]):
         state[game + at.HAND + place] = hands[i, place]
-    size, alive = byte_of(setting[i], SIZE), (1 << byte_of(setting[i], PLAYERS)) - 1
-    opener, dogs = byte_of(setting[i], OPENER), byte_of(setting[i], DOGS)
+    size = byte_of(setting[i], SIZE)
+    alive = (1 << byte_of(setting[i], PLAYERS)) - 1
+    opener = byte_of(setting[i], OPENER)
+    dogs = byte_of(setting[i], DOGS)
     start = RoundSetting(size, alive, 0, opener, dogs, byte_of(setting[i], LIFE_LEFT))
     set_up_round(state, game, start, 0, NO_SUIT)

@@ -6,7 +6,7 @@ another, and at mixed tables the line-up changes with the deal.
 """
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, product
 from typing import NamedTuple
@@ -16,6 +16,9 @@ import numpy as np
 from knockout_env.game import Ints, draw, family_seed
 
 Lineup = tuple[int, ...]
+
+LONE_DEALS = 500  # at lasting mixed tables, so many come first that each have their own line-up
+DEALS_TOGETHER = 10  # for each line-up after those
 
 
 class Member(NamedTuple):
@@ -54,12 +57,6 @@ def rotated(lineup: Lineup, places: int) -> Lineup:
     return lineup[places:] + lineup[:places]
 
 
-def in_order(seating: Ints) -> list[int]:
-    """Each entrant once, in order of appearance."""
-    flat = seating.ravel()
-    return sorted(np.flatnonzero(np.bincount(flat)).tolist(), key=lambda n: (flat == n).argmax())
-
-
 def all_lineups(entrants: Sequence[int], players: int) -> list[Lineup]:
     return list(product(entrants, repeat=players))
 
@@ -88,10 +85,32 @@ class Schedule:
         """(tables, deals, members)"""
         return np.array(self.lineups)[:, None].repeat(len(deals), axis=1)
 
+    def has_new_deals(self, table: int) -> bool:
+        return bool(self.lineups) and self.lineups[table] in self.on_new_deals
+
+    def is_match(self, table: int) -> bool:
+        return bool(self.lineups) and len(set(self.lineups[table][1:])) == 1
+
+    def sittings(self, deals: range) -> Ints:
+        """(deals,): a number for each, which deals share if they share a line-up that was drawn."""
+        return np.array(deals)
+
+    def stints(self, deals: range) -> Iterator[range]:
+        """They end at round numbers, so that a longer run has all those of a shorter one."""
+        first = deals.start
+        while first < deals.stop:
+            size = self._stint_size(first)
+            stop = min(first - first % size + size, deals.stop)
+            yield range(first, stop)
+            first = stop
+
+    def _stint_size(self, deal: int) -> int:
+        return 1 if deal < 100 else 10 if deal < 1000 else 100
+
 
 @dataclass(frozen=True)
 class MixedTables(Schedule):
-    """A line-up drawn for every few deals, as evenly as the table allows.
+    """A line-up drawn for each deal, as evenly as the table allows.
 
     Each name draws lots for each line-up, and the lowest sit (rendezvous hashing). So an entrant
     that joins or leaves changes only the line-ups that it is in.
@@ -101,7 +120,7 @@ class MixedTables(Schedule):
     names: Mapping[int, str] = field(default_factory=dict)
     players: int = 0
     seed: int = 0
-    deals_each: int = 1
+    lasting: bool = False  # in a long run a line-up stays for some deals, so fewer hosts start
 
     @property
     def tables(self) -> int:
@@ -112,11 +131,19 @@ class MixedTables(Schedule):
         return list(self.names)
 
     def seating(self, deals: range) -> Ints:
-        keys = family_seed(self.seed, np.array(deals)[:, None] // self.deals_each)
+        keys = family_seed(self.seed, self.sittings(deals)[:, None])
         lots = draw(keys, np.array([_hashed(name) for name in self.names.values()]))
         drawn = lots.argsort(axis=1)[:, np.arange(self.players) % len(self.names)]
         order = draw(draw(keys, 0), np.arange(self.players)).argsort(axis=1)
         return np.take(self.entrants, np.take_along_axis(drawn, order, axis=1))[None]
+
+    def sittings(self, deals: range) -> Ints:
+        numbers = np.array(deals)
+        together = LONE_DEALS + (numbers - LONE_DEALS) // DEALS_TOGETHER
+        return np.where(self.lasting & (numbers >= LONE_DEALS), together, numbers)
+
+    def _stint_size(self, deal: int) -> int:
+        return 1 if deal < LONE_DEALS else DEALS_TOGETHER
 
 
 def _hashed(name: str) -> int:

@@ -1,196 +1,188 @@
-"""Playing games out, and naming the agent and the position if one raises, cheats or hangs."""
+"""Playing a table's games, and naming the agent and the position if one raises, cheats or hangs."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 
 import numpy as np
 
-from knockout_env import Agent, Batch, IllegalActionError, Rules, View
-from knockout_env.agent import TIME_LIMIT, ask_seated, close, guarded
-from knockout_env.game import Game, Ints, Record, as_actions, brief, record_of
-from knockout_env.util import working_time
+from knockout_env import Batch
+from knockout_env.agent import Fault, Players, Stream, noticing_pauses, play_out
+from knockout_env.game import Bools, Floats, Ints, still_playing
+from knockout_env.util import seeded_globals
 
-from ..reports.results import Results
-from .clock import Clock, Fault, Timer
-from .lineups import in_order
-from .snapshots import Snapshot
+from .bot_error import bot_error
+from .control_variates import Moves
+from .luck import luck_of
+from .shards import Games, Outcome, Shard, by_member, by_seat
 
-Seats = Mapping[int, tuple[Agent, np.random.Generator]]
+SECOND_PHASE = 1000  # the number of its first step, beyond the length of any game
+ONE_COPY = np.zeros(1, np.int64)
 
 
-class BotError(RuntimeError):
-    """An agent raised, made an illegal move or ran out of time.
-
-    `env_from_record(error.record)` is the position, and `results` has the shards that finished.
-    """
-
-    agent: str
-    record: Record | None  # None if a copy of it could not be made, or closed
-    results: Results
+def play_shard(shard: Shard, players: Players) -> Outcome:
+    """Play whichever of its stints are not known."""
+    tables = []
+    effort = np.zeros((len(shard.entrants), 2))
+    for table in range(shard.schedule.tables):
+        parts = {stint: games for (at, stint), games in shard.known.items() if at == table}
+        if missing := shard.missing(table):
+            referee = Referee(shard, table, missing, players)
+            ends = np.cumsum(list(map(len, missing)))[:-1]
+            pieces = (np.split(array, ends) for array in referee.play())
+            parts |= dict(zip(missing, map(Games, *pieces), strict=True))
+            effort += referee.effort
+        in_order = zip(*(parts[stint] for stint in shard.stints), strict=True)
+        tables.append(list(map(np.concatenate, in_order)))
+    places, out_in, moves = (np.array(arrays, np.int8) for arrays in zip(*tables, strict=True))
+    if not shard.judges_luck:
+        return Outcome(places, out_in, moves, None, effort)
+    luck = luck_of(shard, moves, players)
+    return Outcome(places, out_in, moves if shard.kept else moves[..., :0], luck, effort)
 
 
 class Referee:
-    """Times agents, and always knows whom it is asking about which game."""
+    """Some stints of one table. All their games move together, so each agent gets large batches."""
 
-    def __init__(self, entrants: Mapping[int, Snapshot], time_limit: float | None) -> None:
-        self.clock, self._time_limit = Clock(time_limit or TIME_LIMIT), time_limit
-        self.entrants, self.asked = entrants, -1
-        self.effort = {number: np.zeros(2) for number in entrants}  # seconds and moves
-        self._prepared: set[int] = set()
-        self._key = 0  # of the seat that is being asked
-        self._game: int | None = None  # of its view, where it was asked about that one alone
+    def __init__(self, shard: Shard, table: int, stints: Sequence[range], players: Players) -> None:
+        self.effort: Floats = np.zeros((len(shard.entrants), 2))  # seconds and moves
+        self._shard = shard
+        self._table = table
+        self._players = players
+        size = shard.rules.num_players
+        seating = shard.seating()[table]
+        self._streams = [_streams(shard, stint, seating[shard.within(stint)]) for stint in stints]
 
-    def play(self, batch: Batch, seated: Ints, rng: np.random.Generator, to_the_end: bool) -> None:
-        """Play each deal's rotations until their first member is out, and then `to_the_end`.
+        deals = np.concatenate(stints) - shard.deals.start
+        seeds = shard.seeds(table)[deals].repeat(size)
+        self._batch = Batch(len(seeds), seed=seeds, rules=shard.rules)
+        self._stint = np.arange(len(stints)).repeat([len(stint) * size for stint in stints])
+        self._seated = by_seat(seating[deals])
+        self._rotation = np.arange(len(seeds)) % size
+        # An agent that takes one game at a time could remember the cards. So it has a copy for
+        # each of its seats in each rotation, which sees one hand of each deal.
+        self._copy = self._rotation[:, None] * size + by_seat(_earlier_twins(seating[deals]))
 
-        `seated` (games, players) holds entrants. In a match the last moves come last of all, so
-        that they change no result. An agent that takes one game at a time could remember the cards,
-        so it has a copy for each seat of each rotation, which sees one hand of each deal.
-        """
-        players, numbers = seated.shape[1], in_order(seated)
-        streams = dict(zip(numbers, rng.spawn(len(numbers)), strict=True))
-        singly = np.isin(seated, [n for n in numbers if self.entrants[n].moves_singly])
-        keys, first_members = (
-            seated * players + singly * np.arange(players),
-            np.arange(len(batch)) % players,
+    def play(self) -> Games:
+        batch = self._batch
+        with self._seating(np.unique(self._seated).tolist()):
+            self._play(self._moves)
+        keeps_moves = self._shard.kept or self._shard.schedule.adjusted
+        moves = batch.view().history if keeps_moves else np.empty((len(batch), 0), np.int8)
+        places = by_member(batch.places)
+        return Games(
+            places.astype(np.int8),
+            by_member(batch.knockout_round).astype(np.int8),
+            moves.reshape(*places.shape[:2], moves.shape[1]),
         )
-        apart = players if singly.any() else 1
-        is_match = not to_the_end or (seated[::players, 1:] == seated[0, 1]).all()
-        for games in (np.arange(rotation, len(batch), apart) for rotation in range(apart)):
-            with ExitStack() as stack:
-                seats = {
-                    key: (self._seat(key, batch.rules, stack), streams[key // players])
-                    for key in in_order(keys[games])
-                }
-                stack.enter_context(self.clock.interrupting())
-                for watched in ([first_members] if is_match else []) + [None] * to_the_end:
-                    self._play_on(batch, games, seats, keys, watched)
 
-    def ask(self, seat: "_Seat", view: View, rng: np.random.Generator) -> Ints:
-        self.asked, self._key, self._game = seat.number, seat.key, None
-        if self.entrants[seat.number].moves_singly or len(view) == 1:
-            return np.concatenate([self._ask_about(n, seat, view, rng) for n in range(len(view))])
+    def choices_repeated(self, entrant: int, moves: Moves) -> int | None:
+        """Ask one entrant for its `moves` (deals, rotations, moves) again, and nobody else.
+
+        Returns how many of them were real choices, or None if one came out otherwise.
+        """
+        by_game = moves.reshape(len(self._batch), -1)
+        made = np.zeros(len(by_game), np.int64)
+        choices = 0
+
+        def as_stored(rest: Batch, playing: Bools, games: Ints, step: int) -> Ints:
+            nonlocal choices
+            stored = by_game[games, made[games] % by_game.shape[1]].astype(np.int64)
+            made[games] += playing
+            its = playing & (self._seated[games, rest.current_player] == entrant)
+            if (self._moves(rest, its, games, step) != stored)[its].any():
+                raise _Differs
+            choices += int(np.count_nonzero(rest.action_mask()[its].sum(axis=1) > 1))
+            return stored
+
+        with suppress(_Differs), self._seating([entrant]):
+            self._play(as_stored)
+            return choices
+        return None
+
+    def _play(self, choose: Callable[[Batch, Bools, Ints, int], Ints]) -> None:
+        """In a match, what follows the first member's exit comes last, and so changes no result."""
+
+        def phase(first_step: int, goes_on: Callable[[Batch, Ints], Bools] | None) -> None:
+            steps = count(first_step)
+
+            def at_this_step(rest: Batch, playing: Bools, games: Ints) -> Ints:
+                return choose(rest, playing, games, next(steps))
+
+            play_out(self._batch, at_this_step, goes_on)
+
+        first_members = 1 << self._rotation
+        if self._shard.schedule.is_match(self._table):
+            phase(0, lambda rest, games: still_playing(rest, first_members[games]))
+        if self._shard.schedule.everyone or self._shard.kept:
+            phase(SECOND_PHASE, None)
+
+    def _moves(self, rest: Batch, playing: Bools, games: Ints, step: int) -> Ints:
+        actions = np.zeros(len(rest), np.int64)
+        seats = rest.current_player
+        on_turn = np.where(playing, self._seated[games, seats], -1)
+        for number, player in self._seats.items():
+            if not len(its := np.flatnonzero(on_turn == number)):
+                continue
+            entrant = self._shard.entrants[number]
+            copies = self._copy[games[its], seats[its]] if entrant.traits.moves_singly else ONE_COPY
+            try:
+                actions[its] = player.moves(rest.view(its), copies, self._stint[games[its]], step)
+            except Fault as fault:
+                raise bot_error(entrant.name, fault, rest[its]) from fault.__cause__
+        return actions
+
+    @contextmanager
+    def _seating(self, numbers: list[int]) -> Iterator[None]:
+        entrants = [self._shard.entrants[number] for number in numbers]
+        self._seats = dict(zip(numbers, self._players.seat(entrants), strict=True))
+        with ExitStack() as stack:
+            stack.enter_context(noticing_pauses())
+            if any(entrant.is_users_object for entrant in entrants):
+                stack.enter_context(seeded_globals(0))  # so that the user's own are put back
+            for number in numbers:
+                stack.enter_context(self._session(number))
+            yield
+
+    @contextmanager
+    def _session(self, number: int) -> Iterator[None]:
+        player = self._seats[number]
+        name = self._shard.entrants[number].name
+        with _outside_play(name, "before its first move"):
+            player.begin({n: its[number] for n, its in enumerate(self._streams) if number in its})
         try:
-            return _answer(seat, view, rng)
-        except Fault:
-            # Find the game that is to blame, if one is, and if that does not take long.
-            give_up = working_time() + seat.timer.limit
-            for game in range(len(view)):
-                if working_time() < give_up:
-                    self._ask_about(game, seat, view, rng)
-            self._game = None
+            yield
+        except BaseException:
+            with suppress(Fault):  # it must not hide the first error
+                player.end()
             raise
-
-    def blame(self, what: str) -> BotError:
-        """The error for the agent that was asked last."""
-        on_turn = self._seated[np.arange(len(self._batch)), self._batch.current_player]
-        games = np.flatnonzero(self._playing & (on_turn == self._key))
-        if self._game is None:
-            what += f" when given {len(games)} games at once, of which this is the first"
-        game = self._batch[games[self._game or 0]]
-        return _bot_error(self.entrants[self.asked].name, what, game)
-
-    def _seat(self, key: int, rules: Rules, stack: ExitStack) -> "_Seat":
-        number = self.asked = key // rules.num_players
-        entrant = self.entrants[number]
-        with _outside_play(entrant.name, "before its first move"):
-            agent = entrant.copy(rules, number in self._prepared)
-            if not entrant.shared:
-                stack.callback(_close, entrant.name, agent)
-            timer = Timer(agent, self.clock, self._time_limit)
-        self._prepared.add(number)
-        stack.callback(self._count, number, timer)
-        return _Seat(self, key, number, agent, timer)
-
-    def _count(self, number: int, timer: Timer) -> None:
-        self.effort[number] += timer.seconds, timer.moves
-
-    def _play_on(
-        self, batch: Batch, games: Ints, seats: Seats, seated: Ints, watched: Ints | None
-    ) -> None:
-        """Each time that half of the games have stopped, the rest are taken on by themselves."""
-        games = games[~batch.done[games]]
-        while len(games):
-            self._batch, self._seated = batch[games], seated[games]
-            self._playing = np.ones(len(games), np.bool_)
-            if watched is not None:
-                its = np.arange(len(games)) * seated.shape[1] + watched[games]
-            while 2 * np.count_nonzero(self._playing) > len(games):
-                rewards, done = self._batch.step(self._moves(seats), self._playing)
-                # A seat is paid once: when it wins, or when it goes out.
-                self._playing &= ~done if watched is None else rewards.take(its) == 0
-            batch[games] = self._batch
-            games = games[self._playing]
-
-    def _moves(self, seats: Seats) -> Ints:
-        try:
-            return ask_seated(self._batch, seats, self._seated, self._playing)
-        except Fault as fault:
-            raise self.blame(str(fault)) from fault.__cause__
-        except IllegalActionError as error:
-            self._game = error.game
-            raise self.blame(f"made an illegal move: {error}") from None
-
-    def _ask_about(self, game: int, seat: "_Seat", view: View, rng: np.random.Generator) -> Ints:
-        self._game = game
-        return _answer(seat, view[game], rng)
+        with _outside_play(name, "after its last move"):
+            self.effort[list(self._shard.entrants).index(number)] = player.effort()
+            player.end()
 
 
-@dataclass(frozen=True)
-class _Seat:
-    """An agent that answers through the referee."""
-
-    referee: Referee
-    key: int
-    number: int
-    agent: Agent
-    timer: Timer
-
-    def act(self, view: View, rng: np.random.Generator) -> Ints:
-        return self.referee.ask(self, view, rng)
+class _Differs(Exception):
+    pass
 
 
 @contextmanager
 def _outside_play(name: str, when: str) -> Iterator[None]:
     try:
         yield
-    except ValueError as cause:
-        error = BotError(f"{name} failed {when}: {cause}")
-        error.agent, error.record = name, None
-        raise error from cause
+    except Fault as fault:
+        raise bot_error(name, f"failed {when}: it {fault}") from fault.__cause__
 
 
-def _close(name: str, agent: Agent) -> None:
-    with _outside_play(name, "after its last move"):
-        guarded("cannot close it", close, agent)
+def _streams(shard: Shard, stint: range, seating: Ints) -> dict[int, Stream]:
+    """By entrant. They go by the order of appearance, since an entrant's number may change."""
+    entropy: tuple[int, ...] = shard.seed, stint.start
+    if not shard.quick:  # a bot could read the seed of the deals from its generator
+        entropy = (int.from_bytes(hashlib.sha256(repr(entropy).encode()).digest()[:16]),)
+    numbers = dict.fromkeys(seating.ravel().tolist())
+    return {number: Stream(entropy, child) for child, number in enumerate(numbers)}
 
 
-def _answer(seat: _Seat, view: View, rng: np.random.Generator) -> Ints:
-    answer = seat.timer.call(seat.agent.act, view, rng)
-    try:
-        scalar = len(view) == 1 and np.isscalar(answer)
-        return as_actions([answer] if scalar else answer, len(view))
-    except IllegalActionError as error:
-        raise Fault(f"gave a bad answer: {error}") from None
-
-
-def _bot_error(name: str, what: str, game: Batch) -> BotError:
-    from knockout_env.render import scene_of
-    from knockout_env.render.text import as_text
-
-    seed, history = int(game.seeds[0]), game.view().history[0]
-    actions = history[history >= 0].tolist()
-    position = Game.dealt(game.rules, seed, actions)
-    table = as_text(scene_of(position, int(game.current_player[0]))).plain
-    arguments = ", ".join(f"{key}={value!r}" for key, value in brief(game.rules).items())
-    error = BotError(
-        f"{name} {what}\n\n{table}\n\n"
-        f"To reproduce it:\n"
-        f"  env = knockout_env.env({arguments})\n"
-        f"  env.reset(seed={seed})\n"
-        f"  for action in {actions}: env.step(action)\n"
-        f"  agent.act(env.view(), numpy.random.default_rng())"
-    )
-    error.agent, error.record = name, record_of(position)
-    return error
+def _earlier_twins(seating: Ints) -> Ints:
+    """(deals, members): how many members before each are the same entrant."""
+    return np.asarray(np.tril(seating[:, :, None] == seating[:, None, :], -1).sum(axis=2))

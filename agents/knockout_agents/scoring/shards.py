@@ -1,151 +1,169 @@
 """A shard is some deals, each played once for every rotation of the seats.
 
-What a shard returns depends on nothing but the shard, so it can be played anywhere, and kept.
+What a shard returns depends on nothing but the shard, so it can be played anywhere. It is made of
+stints. A stint is a few deals with random numbers of their own, so its games are the same in any
+shard, and a store can keep it.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from knockout_env import Batch, Rules
+from knockout_env import Rules
+from knockout_env.agent import MOST_HOSTS, Entrant
 from knockout_env.game import Floats, Game, Ints, Record, family_seed, record_of
-from knockout_env.util import seeded_globals
 
-from .control_variates import Games, Moves, control_variates
-from .late_reads import watching
-from .lineups import Lineup, Member, MixedTables, Schedule
-from .referee import Referee
-from .snapshots import Snapshot
+from .control_variates import Moves
+from .lineups import Lineup, MixedTables, Schedule
 
-USUAL_GAMES = 512  # for each line-up of a shard: at first, and always if an agent may be slow
+USUAL_GAMES = 512  # for each line-up of a quick shard at first, and enough to judge luck by
 MOST_GAMES = 4096  # with more, the games no longer fit in a processor's cache
-FEWEST_SHARDS = 16  # where an agent may be slow, for progress and for the workers to share
+MOST_SLOW_GAMES = 1024
+CHECKED_DEALS = 10  # played again at a time, to check a store
 NEW_DEALS = 2**40  # where they are numbered from, beyond the reach of any contest
+
+
+class Games(NamedTuple):
+    """Those of one table."""
+
+    places: Moves  # (deals, rotations, members), final for the members that count
+    out_in: Moves  # the same: the round, or 0
+    moves: Moves  # (deals, rotations, moves), padded with -1. None are kept unless they are needed
+
+
+class Outcome(NamedTuple):
+    places: Moves  # these three are as in `Games`, with an axis of tables in front
+    out_in: Moves
+    moves: Moves
+    luck: Floats | None  # (deals, adjusted contrasts, controls), if the shard judges its own
+    effort: Floats  # (entrants, 2): seconds and moves
 
 
 @dataclass(frozen=True)
 class Shard:
     schedule: Schedule
-    deals: range
-    entrants: Mapping[int, Snapshot]  # by their number in the contest, in order of appearance
-    baselines: Mapping[int, Sequence[Snapshot]]  # by a line-up's last member, if it adjusts itself
+    stints: Sequence[range]
+    entrants: Mapping[int, Entrant]  # by their number in the contest
     rules: Rules
     seed: int
     time_limit: float | None
-    recorded: bool
+    quick: bool  # so are all the entrants of the schedule
+    kept: bool  # the games are played to their ends, and their moves come back
+    known: Mapping[tuple[int, range], Games] = field(default_factory=dict)  # by table and stint
+
+    @property
+    def deals(self) -> range:
+        return range(self.stints[0].start, self.stints[-1].stop)
 
     @property
     def games(self) -> int:
         return len(self.deals) * self.rules.num_players * self.schedule.tables
 
     @property
-    def quick(self) -> bool:
-        return all(entrant.quick for entrant in self.entrants.values())
+    def judges_luck(self) -> bool:
+        """Luck is judged against other deals, so that of a small shard is left for later."""
+        enough = len(self.deals) >= USUAL_GAMES // self.rules.num_players
+        return bool(self.schedule.adjusted) and (self.quick or enough)
 
-    @property
-    def keeps_moves(self) -> bool:
-        return self.recorded or bool(self.schedule.adjusted and not self.baselines)
+    def missing(self, table: int) -> list[range]:
+        return [stint for stint in self.stints if (table, stint) not in self.known]
+
+    def within(self, stint: range) -> slice:
+        """Where its deals are among the shard's."""
+        return slice(stint.start - self.deals.start, stint.stop - self.deals.start)
 
     def seeds(self, table: int) -> Ints:
         """(deals,)"""
-        lineups = self.schedule.lineups  # mixed tables have none
-        new = bool(lineups) and lineups[table] in self.schedule.on_new_deals
-        return np.asarray(family_seed(self.seed, np.array(self.deals) + new * NEW_DEALS))
+        first = NEW_DEALS if self.schedule.has_new_deals(table) else 0
+        return np.asarray(family_seed(self.seed, first + np.array(self.deals)))
 
-    def seated(self) -> Ints:
-        """(tables, games, seats): the entrants, with a game for each rotation of each deal."""
-        seats = np.arange(self.rules.num_players)
-        rotations = self.schedule.seating(self.deals)[..., (seats - seats[:, None]) % len(seats)]
-        return rotations.reshape(self.schedule.tables, -1, len(seats))
-
-    def rng(self) -> np.random.Generator:
-        return np.random.default_rng([self.seed, self.deals.start])
+    def seating(self) -> Ints:
+        """(tables, deals, members)"""
+        return self.schedule.seating(self.deals)
 
 
-class Outcome(NamedTuple):
-    places: Moves  # (tables, deals, rotations, members), final for the members that count
-    out_in: Moves  # the same: the round, or 0
-    moves: Moves  # (tables, deals, rotations, moves), with none unless the shard keeps them
-    luck: Floats  # (deals, adjusted contrasts, controls), with none unless the shard has baselines
-    effort: Floats  # (entrants, 2): seconds and moves
-    files: dict[str, str]  # the digest of each that an agent read, if that was watched
+def by_seat(by_member: Ints) -> Ints:
+    """(deals, members) -> (games, seats), with a game for each rotation of each deal."""
+    seats = np.arange(by_member.shape[1])
+    return by_member[:, (seats - seats[:, None]) % len(seats)].reshape(-1, len(seats))
 
 
-def spans(deals: int, shard: Shard) -> Iterator[range]:
-    """Each shard's deals. With quick agents the first are few and come soon, and the rest many."""
-    schedule, first = shard.schedule, 0
-    least = most = USUAL_GAMES // shard.rules.num_players
-    if shard.quick:
-        most *= max(MOST_GAMES // -(-schedule.tables // 2) // USUAL_GAMES, 1)
-    elif isinstance(schedule, MixedTables):
-        least = most = schedule.deals_each
-    else:
-        least = most = min(max(deals // FEWEST_SHARDS, 1), most)
-    while first < deals:
-        size = min(max(4 * first, least), most)
-        yield range(first, min(first + size, deals))
-        first += size
+def by_member(by_seat: Ints) -> Ints:
+    """(games, seats) -> (deals, rotations, members)"""
+    seats = np.arange(by_seat.shape[1])
+    rotations = seats[:, None]
+    return by_seat.reshape(-1, len(seats), len(seats))[
+        :, rotations, (rotations + seats) % len(seats)
+    ]
 
 
-def play_shard(shard: Shard, referee: Referee | None = None) -> Outcome:
-    referee = referee or Referee(shard.entrants, shard.time_limit)
-    seats, everyone = np.arange(shard.rules.num_players), shard.schedule.everyone
-    by_member = seats[:, None], (seats[:, None] + seats) % len(seats)
-    shape, tables = (len(shard.deals), len(seats), -1), []
-    with watching(referee) as files:
-        for table, seated in enumerate(shard.seated()):
-            seeds = np.repeat(shard.seeds(table), len(seats))
-            batch = Batch(len(seeds), seed=seeds, **vars(shard.rules))
-            with nullcontext() if shard.quick else seeded_globals([shard.seed, shard.deals.start]):
-                referee.play(batch, seated, shard.rng(), everyone or shard.recorded)
-            finishes = (batch.places, batch.knockout_round)
-            theirs = (part.reshape(shape)[:, *by_member] for part in finishes)
-            wanted = shard.keeps_moves or shard.baselines
-            history = batch.view().history if wanted else np.empty((len(batch), 0))
-            tables.append((*theirs, history.reshape(*shape[:2], history.shape[1])))
-    places, out_in, moves = (np.array(part, np.int8) for part in zip(*tables, strict=True))
-    luck = luck_of(shard, moves) if shard.baselines else np.empty((len(shard.deals), 0, 0))
-    moves = moves if shard.keeps_moves else moves[..., :0]
-    return Outcome(places, out_in, moves, luck, np.array(list(referee.effort.values())), files)
+def cut(whole: Shard) -> Iterator[Shard]:
+    """A whole schedule's shards. Its stints do not depend on how many deals follow them."""
+    for stints in _quick_shards(whole) if whole.quick else _slow_shards(whole):
+        shard = replace(whole, stints=stints)
+        seated = np.unique(shard.seating()).tolist()
+        yield replace(shard, entrants={number: whole.entrants[number] for number in seated})
 
 
-def luck_of(shard: Shard, moves: Moves) -> Floats:
-    """(deals, adjusted contrasts, controls). Members at one table are judged together."""
-    schedule, players = shard.schedule, shard.rules.num_players
-    members = sorted({member for one in schedule.adjusted for side in one for member in side})
-
-    def games_of(member: Member) -> Games:
-        table = schedule.lineups.index(member.lineup)
-        seats = np.tile((np.arange(players) + member.place) % players, len(shard.deals))
-        return Games(
-            shard.seeds(table).repeat(players), moves[table].reshape(len(seats), -1), seats
-        )
-
-    def judged(group: list[Member]) -> Floats:
-        baselines = [one.load(shard.rules) for one in shard.baselines[group[0].lineup[-1]]]
-        signs = [[c.plus.count(m) - c.minus.count(m) for c in schedule.adjusted] for m in group]
-        played = list(map(games_of, group))
-        return control_variates(shard.rules, played, np.array(signs), baselines, shard.rng())
-
-    groups = [members] if schedule.same_rivals else [[member] for member in members]
-    return np.asarray(np.sum(list(map(judged, groups)), axis=0))
+def _quick_shards(whole: Shard) -> Iterator[list[range]]:
+    """The first deals are few and come soon, and the rest many."""
+    least = USUAL_GAMES // whole.rules.num_players
+    pairs_of_tables = -(-whole.schedule.tables // 2)
+    most = least * max(MOST_GAMES // pairs_of_tables // USUAL_GAMES, 1)
+    # Small stints would slow an agent that draws, and at mixed tables they would be too many.
+    draws = any(entrant.traits.draws for entrant in whole.entrants.values())
+    undivided = draws or isinstance(whole.schedule, MixedTables)
+    first = 0
+    while first < whole.deals.stop:
+        deals = range(first, min(first + min(max(4 * first, least), most), whole.deals.stop))
+        yield [deals] if undivided else list(whole.schedule.stints(deals))
+        first = deals.stop
 
 
-def joined(outcomes: Sequence[Outcome]) -> Outcome:
-    """Those of shards that follow each other in one schedule, as one."""
-    places, out_in, moves, luck, effort, _ = zip(*outcomes, strict=True)
-    by_deal = (np.concatenate(part, axis=1) for part in (places, out_in, moves))
-    return Outcome(*by_deal, np.concatenate(luck), np.sum(effort, axis=0), {})  # type: ignore[call-arg, arg-type]
+def _slow_shards(whole: Shard) -> Iterator[list[range]]:
+    """Few games may mean costly ones, so a short run has small shards, and a stop loses little."""
+    total = len(whole.deals)
+    players = whole.rules.num_players
+    usual = min(max(total // 16, total * total * players // 8000), MOST_SLOW_GAMES // players)
+    hosted = {number for number, entrant in whole.entrants.items() if entrant.is_hosted}
+    stints: list[range] = []
+    hosts: set[int] = set()
+    for stint in whole.schedule.stints(whole.deals):
+        its_hosts = hosted
+        if len(hosted) > MOST_HOSTS:
+            its_hosts = hosted.intersection(whole.schedule.seating(stint[:1]).ravel().tolist())
+        if stints:
+            first = stints[0].start
+            size = min(usual, CHECKED_DEALS) if first < 2 * CHECKED_DEALS else usual
+            if stint.start - first >= size or len(hosts | its_hosts) > MOST_HOSTS:
+                yield stints
+                stints = []
+                hosts = set()
+        stints.append(stint)
+        hosts |= its_hosts
+    yield stints
+
+
+def joined(shards: Sequence[Shard], outcomes: Sequence[Outcome]) -> tuple[Shard, Outcome]:
+    """Shards that follow each other in a schedule of line-ups, and have not judged their luck."""
+    places, out_in, moves, _, effort = zip(*outcomes, strict=True)
+    shard = replace(shards[0], stints=[stint for one in shards for stint in one.stints], known={})
+    return shard, Outcome(
+        np.concatenate(places, axis=1),
+        np.concatenate(out_in, axis=1),
+        np.concatenate(moves, axis=1),
+        None,
+        np.sum(effort, axis=0),
+    )
 
 
 def records_of(shard: Shard, outcome: Outcome) -> Iterator[Record]:
-    for table, seated in enumerate(shard.seated().tolist()):
+    for table, seating in enumerate(shard.seating()):
         seeds = shard.seeds(table).repeat(shard.rules.num_players).tolist()
-        games = zip(seeds, outcome.moves[table].reshape(len(seeds), -1), seated, strict=True)
-        for seed, moves, numbers in games:
+        games = outcome.moves[table].reshape(len(seeds), -1)
+        for seed, moves, numbers in zip(seeds, games, by_seat(seating).tolist(), strict=True):
             record = record_of(Game.dealt(shard.rules, seed, moves[moves >= 0].tolist()))
             yield record | {"players": [shard.entrants[number].name for number in numbers]}
 

@@ -97,7 +97,8 @@ class AdjustedScores(Scores):
 
     def add_less_luck(self, scores: Ints, luck: Floats) -> Floats:
         """`luck` is (deals, controls). Returns the adjusted scores."""
-        among, with_score = self._products[:-1, :-1], self._products[:-1, -1]
+        among = self._products[:-1, :-1]
+        with_score = self._products[:-1, -1]
         pull = FIRST_GUESS_DEALS * among.diagonal().mean() / max(self.deals, 1) + 1.0
         weights = np.linalg.solve(
             among + pull * np.eye(len(among)), with_score + pull * self._guess
@@ -121,7 +122,9 @@ def clipped(interval: Sequence[float], lowest: float) -> Interval:
 
 def win_rate(scores: Scores) -> WinRate:
     """The interval is at least Wilson's, for as many independent games as have the same error."""
-    rate, games, varied = scores.rate, scores.deals * scores.players, scores.variance > 0
+    rate = scores.rate
+    games = scores.deals * scores.players
+    varied = scores.variance > 0
     # If every deal went alike, their spread says nothing.
     worth = rate * (1 - rate) / scores.error if varied else games if 0 < rate < 1 else scores.deals
     pull = _student(scores.deals - 1) ** 2 / worth
@@ -151,14 +154,17 @@ def gain_interval(gains: Floats) -> Interval | None:
     """For a mean of games' gains, most of which may be zero. None if they are too few to say."""
     if len(gains) < FEWEST_GAINS:
         return None
-    scores, size_is_known = Scores(1), np.count_nonzero(gains) >= FEWEST_GAINS / 2
+    size_is_known = np.count_nonzero(gains) >= FEWEST_GAINS / 2
+    scores = Scores(1)
     scores.add(gains)
     return scores.interval(float(np.abs(gains).max()) if size_is_known else 1.0)
 
 
 def head_to_head(differences: Scores, first: str, second: str) -> HeadToHead:
-    difference, (low, high) = differences.rate, differences.interval()
-    settled, more = not low <= 0 <= high, None
+    difference = differences.rate
+    low, high = differences.interval()
+    settled = not low <= 0 <= high
+    more = None
     if not settled and abs(difference) > 1e-12:
         half_width = difference - low if difference > 0 else high - difference
         times = (Z_POWER * half_width / 1.96 / difference) ** 2
@@ -194,7 +200,8 @@ def ratings(beat: Floats, deals: int) -> dict[int, Rating]:
     """
     import choix
 
-    agents, rng = beat.shape[1], np.random.default_rng(0)
+    agents = beat.shape[1]
+    rng = np.random.default_rng(0)
     others = (1 - np.eye(agents)) / (agents - 1)
     in_a_deal = max(beat.sum() / deals / agents, 1)  # an agent's wins
 
@@ -209,10 +216,8 @@ def ratings(beat: Floats, deals: int) -> dict[int, Rating]:
 
     # Half a win and half a loss keep the rating of an agent that never won finite.
     best = fit(beat.sum(axis=0) + others / 2)
-    order, draws = (
-        (-best).argsort(kind="stable"),
-        np.array([fit(drawn(), best) for _ in range(BOOTSTRAPS)]),
-    )
+    order = (-best).argsort(kind="stable")
+    draws = np.array([fit(drawn(), best) for _ in range(BOOTSTRAPS)])
     # With few groups its spread is too small, and is itself uncertain.
     groups = max(int(beat.any(axis=(1, 2)).sum()), 2)
     widening = _student(groups - 1) / 1.96 * math.sqrt((groups + 1) / (groups - 1))

@@ -1,103 +1,95 @@
-"""Finished games, kept so that none is played twice. docs/formats.md has the format.
+"""The file in which finished games are kept. docs/formats.md has the format."""
 
-A shard is filed under a digest of all that decides its games, so a stale one is never found.
-"""
-
-import hashlib
-import json
 import os
+import secrets
 import sqlite3
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple, Self
 
 import safetensors.numpy
 
-from knockout_env.game import brief
 from knockout_env.util import StrPath, blamed_on, check_format, show
 
-from .fingerprints import digest_of
-from .lineups import Contrast
-from .shards import Outcome, Shard
+from .shards import Games
 
-FORMAT, FILE = "knockout-store/1", "games.sqlite"
+FORMAT = "knockout-store/2"
+FILE = "games.sqlite"
 PATIENCE = 60  # seconds to wait for another run that is writing
+
+# The first format's table, `shards`, stays as it is. Its keys can confuse two agents.
 SCHEMA = f"""
     BEGIN IMMEDIATE;
-    CREATE TABLE IF NOT EXISTS about AS SELECT '{FORMAT}' AS format;
-    CREATE TABLE IF NOT EXISTS shards (key TEXT, files TEXT, arrays BLOB, PRIMARY KEY (key, files));
+    UPDATE about SET format = '{FORMAT}';
+    CREATE TABLE IF NOT EXISTS stints (
+        key TEXT, run TEXT, time_limit REAL, games BLOB, checksum INTEGER
+    );
+    CREATE INDEX IF NOT EXISTS stints_by_key ON stints (key);
+    CREATE TABLE IF NOT EXISTS league (seed INTEGER);
     COMMIT;
 """
+
+
+class Row(NamedTuple):
+    run: str  # that played these games
+    games: Games
 
 
 class Store:
     def __init__(self, folder: StrPath) -> None:
         if not isinstance(folder, str | os.PathLike):
             raise ValueError(f"store must name a folder, not {show(folder)}")
-        self._file = Path(folder).expanduser().absolute() / FILE
-        if self._file.parent.is_file():
+        self.file = Path(folder).expanduser().absolute() / FILE
+        if self.file.parent.is_file():
             raise ValueError(f"a store is a folder, and {folder} is a file")
-        self._added: set[str] = set()
+        self.run = secrets.token_hex(8)
+        self.damaged: set[int] = set()  # the rows that have failed their checksum
 
     @contextmanager
-    def opened(self) -> Iterator[None]:
-        self._file.parent.mkdir(parents=True, exist_ok=True)
+    def opened(self) -> Iterator[Self]:
+        self.file.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with closing(sqlite3.connect(self._file, PATIENCE)) as self._database:
+            with closing(sqlite3.connect(self.file, timeout=PATIENCE)) as self._database:
+                execute = self._database.execute
+                execute(f"CREATE TABLE IF NOT EXISTS about AS SELECT '{FORMAT}' AS format")
+                with blamed_on(str(self.file)):
+                    check_format(execute("SELECT max(format) FROM about").fetchone()[0], "store", 2)
                 self._database.executescript(SCHEMA)
-                with blamed_on(str(self._file)):
-                    check_format(
-                        self._database.execute("SELECT * FROM about").fetchone()[0], "store"
-                    )
-                yield
+                yield self
         except sqlite3.Error as error:
-            raise OSError(f"cannot use the store {self._file}: {error}") from None
+            raise OSError(f"cannot use the store {self.file}: {error}") from None
 
-    def get(self, shard: Shard) -> tuple[Outcome, bool] | None:
-        """Its outcome, and whether that is from an earlier run."""
-        keys = [key := _key(shard), _in_place(key, shard)]
-        query = "SELECT key, files, arrays FROM shards WHERE key IN (?, ?)"
-        for key, listed, arrays in self._database.execute(query, keys).fetchall():
-            files = json.loads(listed)
-            if all(digest_of(Path(name)) == digest for name, digest in files.items()):
-                outcome = Outcome(**safetensors.numpy.load(arrays), files=files)
-                return outcome, key not in self._added
-        return None
+    def league_seed(self, fresh: int) -> int:
+        """The first that any league without a seed has drawn here."""
+        with self._database as database:
+            database.execute(
+                "INSERT INTO league SELECT ? WHERE NOT EXISTS (SELECT * FROM league)", [fresh]
+            )
+            return int(database.execute("SELECT seed FROM league").fetchone()[0])
 
-    def put(self, shard: Shard, outcome: Outcome) -> None:
-        parts: dict[str, Any] = outcome._asdict()
-        files = json.dumps(parts.pop("files"), sort_keys=True)
-        arrays = safetensors.numpy.save({name: array.copy() for name, array in parts.items()})
-        self._added.add(key := _in_place(_key(shard), shard) if outcome.files else _key(shard))
-        with self._database:
-            self._database.execute("REPLACE INTO shards VALUES (?, ?, ?)", [key, files, arrays])
+    def rows(self, key: str, time_limit: float) -> Iterator[Row]:
+        """Those that were played within this time limit, the newest first."""
+        query = """
+            SELECT rowid, CAST(run AS BLOB), time_limit, CAST(games AS BLOB), checksum
+            FROM stints WHERE key = ? ORDER BY rowid DESC
+        """
+        for row, run, limit, packed, checksum in self._database.execute(query, [key]).fetchall():
+            if checksum != _checksum(key, run, limit, packed):
+                self.damaged.add(row)
+            elif limit <= time_limit:
+                yield Row(run.decode(), Games(**safetensors.numpy.load(zlib.decompress(packed))))
+
+    def add(self, games_by_key: Iterable[tuple[str, Games]], time_limit: float) -> None:
+        with self._database as database:
+            for key, games in games_by_key:
+                arrays = {name: array.copy() for name, array in games._asdict().items()}
+                packed = zlib.compress(safetensors.numpy.save(arrays), 1)
+                checksum = _checksum(key, self.run.encode(), float(time_limit), packed)
+                row = key, self.run, time_limit, packed, checksum
+                database.execute("INSERT INTO stints VALUES (?, ?, ?, ?, ?)", row)
 
 
-def _in_place(key: str, shard: Shard) -> str:
-    """For games in which files were read. From another folder, the same code may read others."""
-    homes = [one.home for one in shard.entrants.values()]
-    return hashlib.sha256(json.dumps([key, *homes]).encode()).hexdigest()
-
-
-def _key(shard: Shard) -> str:
-    """Entrants go by their fingerprints, and not by their names or numbers."""
-    schedule, order = shard.schedule, {number: n for n, number in enumerate(shard.entrants)}
-
-    def sides(contrast: Contrast) -> list[list[tuple[int, int]]]:
-        return [[(schedule.lineups.index(m.lineup), m.place) for m in side] for side in contrast]
-
-    facts = {
-        "format": FORMAT,
-        "rules": brief(shard.rules),
-        "seed": shard.seed,
-        "deals": [shard.deals.start, shard.deals.stop],
-        "new deals": [lineup in schedule.on_new_deals for lineup in schedule.lineups],
-        "entrants": [one.fingerprint or one.name for one in shard.entrants.values()],
-        "seating": [order[number] for number in schedule.seating(shard.deals).ravel().tolist()],
-        "time limit": shard.time_limit,
-        "to the end": schedule.everyone or shard.recorded,
-        "moves": shard.keeps_moves,
-        "luck": shard.baselines and [schedule.same_rivals, *map(sides, schedule.adjusted)],
-    }
-    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+def _checksum(key: str, run: bytes, time_limit: float, packed: bytes | None) -> int:
+    return zlib.crc32(packed or b"", zlib.crc32(repr((key, run, time_limit)).encode()))

@@ -1,7 +1,7 @@
 """Adding up shards, and reading matches and rankings from the sums."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import cast
 
@@ -13,7 +13,17 @@ from knockout_env.game import Floats, Ints
 from ..reports.results import Finishes, HeadToHead, Match, Payoffs, Rank, Rate
 from . import statistics
 from .control_variates import Moves
-from .lineups import Contrast, Lineup, Member, MixedTables, lead_of, match_of, rotated, wins_of
+from .lineups import (
+    Contrast,
+    Lineup,
+    Member,
+    MixedTables,
+    Schedule,
+    lead_of,
+    match_of,
+    rotated,
+    wins_of,
+)
 from .shards import Outcome, Shard, rivals_in_words
 from .statistics import AdjustedScores, Scores
 
@@ -21,10 +31,12 @@ DEAL_GROUPS = 50  # wins are counted in groups of deals, for the ratings' bootst
 
 
 class Tally:
-    """With `deals_together`, it keeps what ratings need: so many deals may share a line-up."""
+    """If it is `rated`, it keeps what ratings need, in groups of that schedule's sittings."""
 
-    def __init__(self, names: list[str], rules: Rules, deals_together: int = 0) -> None:
-        self.names, self.rules, self._deals_together = names, rules, deals_together
+    def __init__(self, names: list[str], rules: Rules, rated: Schedule | None = None) -> None:
+        self.names = names
+        self.rules = rules
+        self._rated = rated
         self.games = self._deals = 0
         self.plain: dict[Contrast, Scores] = defaultdict(partial(Scores, rules.num_players))
         self.adjusted: dict[Contrast, AdjustedScores] = {}
@@ -37,8 +49,10 @@ class Tally:
 
     def add(self, shard: Shard, outcome: Outcome, guess: Sequence[float]) -> dict[Contrast, Floats]:
         """Returns the deals' adjusted scores. `guess` is a first one of the controls' weights."""
-        schedule, players = shard.schedule, self.rules.num_players
-        won, wins, adjusted = (outcome.places == 1).sum(axis=2), dict[Member, Ints](), {}
+        schedule = shard.schedule
+        players = self.rules.num_players
+        won = (outcome.places == 1).sum(axis=2)
+        wins: dict[Member, Ints] = {}
         for table, lineup in enumerate(schedule.lineups):
             for place in range(players if schedule.everyone else 1):
                 member = Member(lineup, place)
@@ -48,15 +62,18 @@ class Tally:
                 )
         for contrast in {*(Contrast((member,)) for member in wins), *schedule.contrasts}:
             self.plain[contrast].add(contrast.of(wins))
+        adjusted = {}
         for n, contrast in enumerate(schedule.adjusted):
+            assert outcome.luck is not None
             total = self.adjusted.setdefault(contrast, AdjustedScores(players, guess))
             adjusted[contrast] = total.add_less_luck(contrast.of(wins), outcome.luck[:, n])
         if adjusted:
             self.overall.add(np.mean(list(adjusted.values()), axis=0))
-        if self._deals_together:
-            self._rate(shard, outcome, won)
+        if self._rated:
+            self._rate(shard, outcome, won, self._rated.sittings(shard.deals) % DEAL_GROUPS)
         self._effort[list(shard.entrants)] += outcome.effort
-        self.games, self._deals = self.games + shard.games, max(self._deals, shard.deals.stop)
+        self.games += shard.games
+        self._deals = max(self._deals, shard.deals.stop)
         return adjusted
 
     def has(self, lineup: Lineup) -> bool:
@@ -96,7 +113,8 @@ class Tally:
         return None
 
     def head_to_head(self, first: int, second: int) -> HeadToHead:
-        players, names = self.rules.num_players, (self.names[first], self.names[second])
+        players = self.rules.num_players
+        names = self.names[first], self.names[second]
         lead = lead_of(match_of(first, second, players), match_of(second, first, players))
         result = statistics.head_to_head(self.plain[lead], *names)
         if lead in self.adjusted:
@@ -124,8 +142,9 @@ class Tally:
             for n, rating in statistics.ratings(beat, self._deals).items()
         ]
 
-    def ms_per_move(self) -> dict[str, float]:
-        efforts = zip(self.names, self._effort.tolist(), strict=True)
+    def ms_per_move(self, other_effort: Mapping[int, Floats]) -> dict[str, float]:
+        totals = [(its + other_effort.get(n, 0)).tolist() for n, its in enumerate(self._effort)]
+        efforts = zip(self.names, totals, strict=True)
         return {name: 1000 * seconds / moves for name, (seconds, moves) in efforts if moves}
 
     def _win_rate(self, contrast: Contrast) -> Rate:
@@ -141,8 +160,8 @@ class Tally:
         cells = np.ravel_multi_index((places.ravel(), out_in.ravel()), counts.shape)
         counts += np.bincount(cells, minlength=counts.size).reshape(counts.shape)
 
-    def _rate(self, shard: Shard, outcome: Outcome, won: Ints) -> None:
-        seating = shard.schedule.seating(shard.deals)  # like `won`: (tables, deals, members)
+    def _rate(self, shard: Shard, outcome: Outcome, won: Ints, groups: Ints) -> None:
+        seating = shard.seating()  # like `won`: (tables, deals, members)
         if isinstance(shard.schedule, MixedTables):
             for entrant in shard.entrants:
                 its = np.broadcast_to((seating == entrant)[:, :, None], outcome.places.shape)
@@ -153,8 +172,8 @@ class Tally:
         alike = seating[..., None] == seating[..., None, :]
         share = 1 / alike.sum(axis=3)
         credit = (won * share)[..., None] * share[..., None, :] * ~alike
-        group = np.array(shard.deals)[:, None, None] // self._deals_together % DEAL_GROUPS
-        np.add.at(self._beat, (group, seating[..., None], seating[..., None, :]), credit)
+        cells = groups[:, None, None], seating[..., None], seating[..., None, :]
+        np.add.at(self._beat, cells, credit)
 
 
 def _shares(counts: Ints) -> Finishes:

@@ -1,166 +1,141 @@
 """Playing shards here, in worker processes or on a Dask cluster."""
 
-import os
-import signal
-import sys
-import threading
-import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Mapping
-from concurrent.futures import (
-    FIRST_COMPLETED,
-    BrokenExecutor,
-    CancelledError,
-    Executor,
-    Future,
-    wait,
-)
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cache, partial
 from importlib.metadata import version
-from typing import NamedTuple
+from pathlib import Path
+from queue import SimpleQueue
 
 from knockout_env import __version__
-from knockout_env.util import SIGNALS, show, whole_number
+from knockout_env.agent import (
+    Ended,
+    Entrant,
+    Players,
+    Remote,
+    make_importable,
+    python_command,
+    serve,
+    spawn,
+)
+from knockout_env.util import show, whole_number
 
-from ..bots.process import kill_descendants
-from .referee import Referee
-from .shards import Outcome, Shard, play_shard
-from .store import Store
+from .referee import play_shard
+from .shards import Outcome, Shard
 
-CLUSTER_TIMEOUT = 15  # seconds to wait for the scheduler, and again whenever it has no worker
-RECOUNT = 1.0  # seconds between counts of a cluster's workers
-LONGEST_QUEUE = 32  # shards for each worker, most of which are finished and wait for an earlier one
-GRACE = 1.0  # seconds past the time limit, in which a late answer can still say so itself
+CLUSTER_TIMEOUT = 15  # seconds to wait for the scheduler, and for its first worker
+AHEAD = 8  # shards that are sent out for each worker
+SECONDS_TO_EXIT = 5.0
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
-_global_generators = threading.Lock()  # the threads of a Dask worker share them
-
-
-class Played(NamedTuple):
-    shard: Shard
-    outcome: Outcome
-    reused: bool  # from an earlier run
-
-
-class Pool(NamedTuple):
-    executor: Executor
-    slots: Callable[[], int]  # how many shards it can play at once, just now
-    death: type[Exception]  # what it raises for a shard that kills its workers
+Submit = Callable[[Shard], Future[Outcome]]
+Keep = Callable[[Shard, Outcome], None]
 
 
 class Workers:
     def __init__(self, processes: int, cluster: str | None) -> None:
-        self._processes, self._cluster = whole_number("workers", processes, 1, 256), cluster
+        self._processes = whole_number("workers", processes, 1, 256)
+        self._cluster = cluster
         if not isinstance(cluster, str | None):
             raise ValueError(f"cluster must be a scheduler's address, not {show(cluster)}")
         if cluster is not None and processes > 1:
             raise ValueError("give either workers or a cluster, not both")
-        self.are_here = processes == 1 and cluster is None
 
-    def play(self, shards: Iterator[Shard], store: Store | None) -> Generator[Played, None, None]:
-        """Each shard with its outcome, in order, so that it cannot matter who finished first."""
-        if self.are_here:
+    def play(
+        self, shards: Iterable[Shard], players: Players, keep: Keep
+    ) -> Generator[tuple[Shard, Outcome], None, None]:
+        """Each shard with its outcome, in order. `keep` gets each as soon as it is finished."""
+        if self._processes == 1 and self._cluster is None:
             for shard in shards:
-                if not (found := store.get(shard) if store else None):
-                    found = play_shard(shard), False
-                    if store:
-                        store.put(shard, found[0])
-                yield Played(shard, *found)
+                keep(shard, outcome := play_shard(shard, players))
+                yield shard, outcome
             return
-        with _cluster(self._cluster) if self._cluster else _processes(self._processes) as pool:
-            yield from _shared_out(shards, pool, store)
+        packed = cache(Entrant.packed)
+        with _cluster(self._cluster) if self._cluster else _pool(self._processes) as (submit, size):
+
+            def send(shard: Shard) -> Future[Outcome]:
+                entrants = {number: packed(one) for number, one in shard.entrants.items()}
+                return submit(replace(shard, entrants=entrants))
+
+            yield from _in_order(iter(shards), send, keep, AHEAD * size)
 
 
-def _shared_out(shards: Iterator[Shard], pool: Pool, store: Store | None) -> Iterator[Played]:
-    """Only a few are under way at once, and few wait for their turn, so memory is flat."""
-    queue, running = deque[Shard](), dict[Future[Outcome], Shard]()
-    ended: dict[int, Played | BaseException] = {}  # by the shard's id
-    slots, counted = pool.slots(), time.monotonic()
-    try:
-        while True:
-            if time.monotonic() - counted > RECOUNT:
-                slots, counted = pool.slots(), time.monotonic()
-            while len(running) < 2 * max(slots, 1) and len(queue) < LONGEST_QUEUE * max(slots, 1):
-                if not (shard := next(shards, None)):
-                    break
-                queue.append(shard)
-                if found := store.get(shard) if store else None:
-                    ended[id(shard)] = Played(shard, *found)
-                else:
-                    running[pool.executor.submit(_play_watched, shard)] = shard
-            if not queue:
-                return
-            patience = 0 if id(queue[0]) in ended else RECOUNT
-            for future in wait(running, patience, FIRST_COMPLETED).done:
-                shard, error = running.pop(future), future.exception()
-                ended[id(shard)] = error or Played(shard, future.result(), False)
-                if store and not error:
-                    store.put(shard, future.result())
-            if id(queue[0]) in ended:
-                if isinstance(played := ended[id(queue[0])], BaseException):
-                    raise played
-                del ended[id(queue.popleft())]
-                yield played
-    except pool.death as error:
-        unfinished = (shard for shard in queue if not isinstance(ended.get(id(shard)), Played))
-        names = {one.name: None for shard in unfinished for one in shard.entrants.values()}
-        raise ChildProcessError(
-            f"a worker died while {', '.join(names)} were playing; "
-            "a bot may have crashed it, or memory ran out"
-        ) from error
+def _in_order(
+    shards: Iterator[Shard], submit: Submit, keep: Keep, most_at_once: int
+) -> Iterator[tuple[Shard, Outcome]]:
+    """So that it cannot matter who finished first."""
+    queue = deque[tuple[Shard, Future[Outcome]]]()
+    running: dict[Future[Outcome], Shard] = {}
+    while True:
+        while len(queue) < most_at_once and (shard := next(shards, None)):
+            running[future := submit(shard)] = shard
+            queue.append((shard, future))
+        if not queue:
+            return
+        shard, first = queue.popleft()
+        while first in running:
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                finished = running.pop(future)
+                if not future.exception():
+                    keep(finished, future.result())
+        yield shard, first.result()
 
 
-def _play_watched(shard: Shard) -> Outcome:
-    """In a worker, whose thread may be one that no alarm can reach.
+@contextmanager
+def _worker() -> Iterator[Callable[[Shard], Outcome]]:
+    """A process that plays shards."""
+    remote = Remote(spawn(python_command(_work), variables=ONE_THREAD))
 
-    The agents are made and played on a new thread, which is left behind if one of them hangs.
-    """
-    referee, outcome = Referee(shard.entrants, shard.time_limit), Future[Outcome]()
-
-    def play() -> None:
+    def play(shard: Shard) -> Outcome:
         try:
-            outcome.set_result(play_shard(shard, referee))
-        except BaseException as error:
-            outcome.set_exception(error)
+            outcome: Outcome = remote.call("play", shard)
+        except Ended as how:
+            names = ", ".join(entrant.name for entrant in shard.entrants.values())
+            raise ChildProcessError(
+                f"a worker {how} while {names} were playing; an agent that was passed as an "
+                "object may have crashed it, or memory ran out"
+            ) from None
+        return outcome
 
-    with nullcontext() if shard.quick else _global_generators:
-        threading.Thread(target=play, daemon=True).start()
-        while (left := referee.clock.left + GRACE) > 0:
-            if wait([outcome], left).done:
-                return outcome.result()
-    raise referee.blame(referee.clock.too_slow())
-
-
-def _serve(parent: int) -> None:
-    """Signals are for the parent to handle, and stdout is for its results. Do not outlive it."""
-    for number in SIGNALS:
-        signal.signal(number, lambda *_: None)  # a program would inherit SIG_IGN
-    sys.stdout = sys.stderr
-
-    def leave_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        kill_descendants(os.getpid())
-        os._exit(1)
-
-    threading.Thread(target=leave_with_parent, daemon=True).start()
-
-
-@contextmanager
-def _processes(workers: int) -> Iterator[Pool]:
-    import loky
-
-    executor = loky.ProcessPoolExecutor(
-        workers, initializer=_serve, initargs=(os.getpid(),), env=ONE_THREAD
-    )
     try:
-        yield Pool(executor, lambda: workers, BrokenExecutor)
-    finally:
-        executor.shutdown(kill_workers=True)
+        yield play
+    except BaseException:
+        remote.process.stop(patience=0)
+        raise
+    remote.process.stop(SECONDS_TO_EXIT)
+
+
+def _work() -> None:
+    make_importable(Path.cwd())
+    with ExitStack() as stack:
+        players_for = cache(lambda *options: stack.enter_context(Players(*options)))
+        serve(lambda _, shard: play_shard(shard, players_for(shard.rules, shard.time_limit)))
 
 
 @contextmanager
-def _cluster(address: str) -> Iterator[Pool]:
+def _pool(size: int) -> Iterator[tuple[Submit, int]]:
+    idle = SimpleQueue[Callable[[Shard], Outcome]]()
+
+    def play(shard: Shard) -> Outcome:
+        worker = idle.get()
+        try:
+            return worker(shard)
+        finally:
+            idle.put(worker)
+
+    with ExitStack() as stack:
+        threads = ThreadPoolExecutor(size)
+        stack.callback(threads.shutdown, cancel_futures=True)  # last, once the workers have gone
+        for _ in range(size):
+            idle.put(stack.enter_context(_worker()))
+        yield lambda shard: threads.submit(play, shard), size
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[tuple[Submit, int]]:
     try:
         import distributed
         from distributed.comm.core import CommClosedError
@@ -172,40 +147,33 @@ def _cluster(address: str) -> Iterator[Pool]:
         client = distributed.Client(address, timeout=CLUSTER_TIMEOUT, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ValueError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-
-    checked, last_seen = set[str](), time.monotonic()
-
-    def slots() -> int:
-        nonlocal last_seen
-        if client.status != "running":
-            raise CancelledError
-        if threads := client.nthreads():
-            last_seen = time.monotonic()
-        elif time.monotonic() - last_seen > CLUSTER_TIMEOUT:
-            raise ConnectionError(f"the Dask scheduler at {address} has no workers left")
-        if new := list(threads.keys() - checked):
-            checked.update(new)
-            _check_versions(client.run(version, "knockout-env", workers=new, on_error="return"))
-        return sum(threads.values())
-
     with client:
         try:
             client.wait_for_workers(1, timeout=CLUSTER_TIMEOUT)
         except TimeoutError:
             raise ValueError(f"the Dask scheduler at {address} has no workers") from None
+        for found in client.run(version, "knockout-env", on_error="return").values():
+            _check_release(found, __version__)
+        submit = partial(client.get_executor(pure=False).submit, _play_on_dask, __version__)
         try:
-            yield Pool(client.get_executor(pure=False), slots, distributed.KilledWorker)
-        except Exception as error:
-            lost = CancelledError, CommClosedError
-            if not isinstance(error, lost) and client.status == "running":
-                raise
+            yield submit, max(sum(client.nthreads().values()), 8)  # more workers may join
+        except (CancelledError, CommClosedError, distributed.KilledWorker) as error:
             raise ConnectionError(
-                f"the Dask scheduler at {address} cancelled the games, or has stopped"
+                f"the Dask scheduler at {address} cancelled the games, or has stopped: {error}"
             ) from error
 
 
-def _check_versions(found: Mapping[str, object]) -> None:
-    for worker, its in found.items():
-        if its != __version__ and not isinstance(its, OSError):  # that one has just left
-            has = f"knockout-env {its}" if isinstance(its, str) else "no knockout-env"
-            raise ValueError(f"the Dask worker at {worker} has {has}, and needs {__version__}")
+def _play_on_dask(release: str, shard: Shard) -> Outcome:
+    """A user's object gets a new process: Dask's shares its generators, and keeps old modules."""
+    _check_release(__version__, release)
+    if any(entrant.is_users_object for entrant in shard.entrants.values()):
+        with _worker() as play:
+            return play(shard)
+    with Players(shard.rules, shard.time_limit) as players:
+        return play_shard(shard, players)
+
+
+def _check_release(found: object, needed: str) -> None:
+    if found != needed:
+        has = f"knockout-env {found}" if isinstance(found, str) else "no knockout-env"
+        raise ValueError(f"a Dask worker has {has}, and needs {needed}")

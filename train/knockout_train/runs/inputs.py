@@ -18,8 +18,8 @@ from knockout_env.agent import (
     imported,
     is_quick,
     one_for_each_seat,
-    parse_spec,
     ready_opponents,
+    runs_code,
 )
 from knockout_env.encodings import AnyEncoding
 from knockout_env.game import Ints, Reward, checked_reward
@@ -112,7 +112,7 @@ def _source(setting: str, given: Given, keywords: Given) -> Any:
         if not isinstance(name, str):
             raise ValueError(f"{setting} must be text, not {show(name)}")
         is_agent = name and setting in ("against", "report_against", "start")
-        if name.startswith("<") or (parse_spec(name).runs_code if is_agent else _is_code(name)):
+        if name.startswith("<") or (runs_code(name) if is_agent else _is_code(name)):
             example = " my_net.py:MyNet" * (setting == "network")
             raise ValueError(
                 f"{setting} is {name}, and saved files never run code; give it again, "
