@@ -28,12 +28,12 @@ from .rewards import PER_TRICK, REWARDS, WIN, pay, worth
 from .chance import LEARNER, WORLD, below, draw, family_seed, fresh_seed, next_seed
 
 # Card counting.
-from .counting import cards_held, is_void, pool_of, rivals_of, unseen_cards
+from .counting import cards_held, cards_not_shown, is_void, pool_of, rivals_of, unseen_cards
 from .counting import chance_of_none, chance_to_hold_up, chance_to_take, chance_unbeaten
 
 # Writing a kernel.
 from .ops import INT_MAX, Bool, Buffer, Cards, Float, Int, Seats, only_if, select, some, those
-from .ops import copy_into, float_scratch, look_ahead, onward, scratch, split, spread
+from .ops import copy_into, float_scratch, onward, prefetch, scratch, split, spread
 
 # Running one. Those that a batch runs are in `kernels`.
 from . import kernels

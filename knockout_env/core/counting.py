@@ -13,12 +13,17 @@ from .play import cards_that_beat
 ORDERINGS = np.array([math.perm(n, k) for k in range(DECK + 1) for n in range(DECK + 1)], float)
 
 
+def cards_not_shown(state: Buffer, game: int) -> Cards:
+    """The cards that are in the hands or in the stock."""
+    shown = state[game + at.TURNED_UP]
+    for seat in range(MAX_SEATS):
+        shown |= state[game + at.PLAYED + seat]
+    return deck_cards(state[game + at.RANKS_KEPT]) ^ shown
+
+
 def unseen_cards(state: Buffer, game: int) -> Cards:
     """The cards that are in other hands or in the stock."""
-    seen = state[game + at.HAND + state[game + at.TURN]] | state[game + at.TURNED_UP]
-    for seat in range(MAX_SEATS):
-        seen |= state[game + at.PLAYED + seat]
-    return deck_cards(state[game + at.RANKS_KEPT]) ^ seen
+    return cards_not_shown(state, game) & ~state[game + at.HAND + state[game + at.TURN]]
 
 
 def rivals_of(state: Buffer, game: int) -> Seats:

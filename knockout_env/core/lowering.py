@@ -13,6 +13,7 @@ from numba.extending import lower_builtin, type_callable
 from . import bits, chance, ops
 from .layout import MOVES, WIDTH
 from .numba_internals import emit_call, signature_of
+from .ops import prefetch
 
 INT = types.int64
 BOOL = types.boolean
@@ -48,15 +49,10 @@ def _store(table: Any, i: Any, column: Any, value: Any) -> None:
     table[i, np.uint64(column)] = value  # unsigned, so that it is not tested for a negative index
 
 
-def _fetch(buffer: Any, start: int) -> None:
-    """Bring an item into the processor's cache. It may lie beyond the buffer's end."""
-
-
 def _look_ahead(state: Any, i: int, log: Any) -> None:
-    for line in range(0, WIDTH, 16):  # processors fetch cache lines in pairs
-        _fetch(state, (i + 16) * WIDTH + line)
+    prefetch(state, (i + 16) * WIDTH, WIDTH)
     nearer = i + 8 if i + 8 < len(log) else i  # its row has arrived by now
-    _fetch(log, nearer * log.shape[1] + state[nearer * WIDTH + MOVES])
+    prefetch(log, nearer * log.shape[1] + state[nearer * WIDTH + MOVES], 1)
 
 
 # Functions that are compiled from other code than their own.
@@ -168,10 +164,13 @@ def _split(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return context.get_dummy_value()
 
 
-@_op(_fetch, lambda buffer, start: types.none(buffer, INT))
+@_op(ops.prefetch, lambda buffer, start, items: types.none(buffer, INT, INT))
 def _prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    address = builder.bitcast(_onward(context, builder, signature, arguments), cgutils.voidptr_t)
-    kind = ir.FunctionType(ir.VoidType(), [address.type, INT32, INT32, INT32])
+    first = _onward(context, builder, signature, arguments[:2])
+    per_line = 512 // signature.args[0].dtype.bitwidth
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INT32, INT32, INT32])
     hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch")
-    builder.call(hint, [address, INT32(0), INT32(3), INT32(1)])  # to be read, soon, as data
+    with cgutils.for_range_slice(builder, WORD(0), arguments[2], WORD(per_line)) as (item, _):
+        address = builder.bitcast(builder.gep(first, [item]), cgutils.voidptr_t)
+        builder.call(hint, [address, INT32(0), INT32(3), INT32(1)])  # to be read, soon, as data
     return context.get_dummy_value()

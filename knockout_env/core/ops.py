@@ -116,5 +116,9 @@ def split(out: Buffer, start: int, word: int) -> None:
         out[start + place] = word >> 8 * place & 0xFF
 
 
+def prefetch(buffer: Buffer, start: int, items: int) -> None:
+    """Compiled, this brings items into the processor's cache. They may lie beyond the buffer."""
+
+
 def look_ahead(state: Buffer, i: Int, log: Buffer) -> None:
     """Compiled, this has the processor fetch the row and the log of a game that is soon to move."""

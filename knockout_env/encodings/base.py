@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
-from ..core import Backend, Buffer, Log, Rows, onward
+from ..core import Backend, Buffer, Log, Rows, onward, prefetch
 from ..util.checks import show
 
 Array = TypeVar("Array")  # NumPy's or torch's
@@ -35,6 +35,7 @@ def blank(observations: Buffer, i: int, size: int) -> Buffer:
     out = onward(observations, i * size)
     for n in range(size):
         out[n] = 0
+    prefetch(out, size, size)  # the next game's, while this one is worked out
     return out
 
 

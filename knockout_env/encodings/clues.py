@@ -30,10 +30,10 @@ from ..core import (
     has,
     higher_cards,
     highest,
-    look_ahead,
     lowest,
     only_if,
     onward,
+    prefetch,
     round_begins_at,
     run_per_game,
     scratch,
@@ -76,6 +76,8 @@ SITUATION = RIVALS_AT + RIVALS * len(RIVAL)
 CARD_AT = moves.MOVE
 OWN_SUIT_AT = CARD_AT + len(CARD)
 MOVE = OWN_SUIT_AT + len(SUIT)
+
+AHEAD = 2  # games
 
 
 class Clues(Moves):
@@ -125,31 +127,32 @@ def _encode_row(
     state: Buffer, game: int, i: int, log: Buffer, seats: Buffer, slots: int, observations: Buffer
 ) -> None:
     out = blank(observations, i, SITUATION + slots * (MOVE + 1))
-    look_ahead(state, i, log)
-    known = knowledge_of(state, game, seats[i], scratch(), scratch())
+    prefetch(state, (i + AHEAD) * at.WIDTH, at.WIDTH)
+    prefetch(log, (i + AHEAD) * log.shape[1], log.shape[1])
+    known = knowledge_of(state, game, seats[i], scratch())
     describe(known, out, SITUATION, MOVE, slots)
 
     read = _read_play(known, i, log, scratch(), float_scratch())
-    _describe_table(known, read, onward(out, TABLE_AT))
+    _describe_hand(known, read, out)
+    _describe_leads(known, read, out)
     for n in range(count(known.rivals)):
         _describe_rival(known, read, known.clockwise[n], onward(out, RIVALS_AT + n * len(RIVAL)))
     for suit in range(SUITS):
-        _describe_suit(known, read, suit, onward(out, SUITS_AT + known.places[suit] * len(SUIT)))
+        _describe_suit(known, read, suit, _block_of(known, suit, out))
 
-    legal = known.row[at.LEGAL] & ~(1 << KNOCK)
+    legal = known.legal & ~(1 << KNOCK)
     move = onward(out, SITUATION)
     while legal:
         action = lowest(legal)
         legal &= legal - 1
         if action < CALL:
             _describe_card(known, read, action, onward(move, CARD_AT))
-        of_suit = onward(out, SUITS_AT + known.places[suit_in(action)] * len(SUIT))
-        copy_into(onward(move, OWN_SUIT_AT), of_suit, len(SUIT))
+        copy_into(onward(move, OWN_SUIT_AT), _block_of(known, suit_in(action), out), len(SUIT))
         move = onward(move, MOVE)
 
 
 def _read_play(known: Knowledge, i: int, log: Buffer, likely: Buffer, if_led: Buffer) -> Reading:
-    """`likely` and `if_led` are the caller's scratch. The second is left to `_describe_table`."""
+    """`likely` and `if_led` are the caller's scratch. The second is left to `_describe_hand`."""
     row = known.row
     trump = row[at.TRUMP]
     doubtful = scratch()
@@ -186,11 +189,17 @@ def _read_play(known: Knowledge, i: int, log: Buffer, likely: Buffer, if_led: Bu
             doubtful[seat] |= lower | beaters & suit_cards(trump)
             suits_discarded |= 1 << SUITS * seat + suit
 
-    for n in range(count(known.rivals)):
-        seat = known.clockwise[n]
+    seats = known.rivals
+    while seats:
+        seat = lowest(seats)
+        seats &= seats - 1
         cards = known.possible[seat] & ~doubtful[seat]
         likely[seat] = select(count(cards) >= known.held[seat], cards, known.possible[seat])
     return Reading(leads, suits_led, suits_discarded, likely, if_led)
+
+
+def _block_of(known: Knowledge, suit: int, situation: Buffer) -> Buffer:
+    return onward(situation, SUITS_AT + known.places[suit] * len(SUIT))
 
 
 def _likely_length(known: Knowledge, read: Reading, seat: int, suit: int) -> Float:
@@ -202,19 +211,33 @@ def _likely_void(known: Knowledge, read: Reading, seat: int, suit: int) -> Float
     return chance_of_none(suit_cards(suit), read.likely[seat], known.held[seat])
 
 
-def _describe_table(known: Knowledge, read: Reading, out: Buffer) -> None:
+def _describe_hand(known: Knowledge, read: Reading, situation: Buffer) -> None:
+    """From the lowest card up, so that each suit's block keeps its highest."""
     hand = known.hand
     total = best = 0.0
     while hand:
         card = lowest(hand)
         hand &= hand - 1
         chance = read.if_led[card] = wins_if_led(known, read.likely, card)
+        _block_of(known, suit_of(card), situation)[SUIT.first_likely_wins] = chance
         total += chance
         best = max(best, chance)
+    out = onward(situation, TABLE_AT)
     out[TABLE.likely_winners] = total / 2
     out[TABLE.best_likely_winner] = best
     if known.row[at.TRICK]:
         out[TABLE.best_card_likely_holds] = best_card_holds(known, read.likely)
+
+
+def _describe_leads(known: Knowledge, read: Reading, situation: Buffer) -> None:
+    """Likewise for the cards that the rivals have led."""
+    leads = read.leads
+    while leads:
+        card = lowest(leads)
+        leads &= leads - 1
+        out = _block_of(known, suit_of(card), situation)
+        out[SUIT.unseen_above_lead] = ratio(count(known.unseen & higher_cards(card)), 5)
+        out[SUIT.rival_led_now] += has(known.row[at.TRICK], card)
 
 
 def _describe_rival(known: Knowledge, read: Reading, seat: int, out: Buffer) -> None:
@@ -241,29 +264,21 @@ def _describe_suit(known: Knowledge, read: Reading, suit: int, out: Buffer) -> N
         out[SUIT.likely_length] += share / 2 * _likely_length(known, read, seat, suit)
         out[SUIT.likely_void] += share * _likely_void(known, read, seat, suit)
 
-    leads = read.leads & cards
-    if leads:
-        out[SUIT.unseen_above_lead] = ratio(count((known.unseen & cards) >> highest(leads)), 5)
-        out[SUIT.rival_led_now] = leads & row[at.TRICK] != 0
-    own = known.hand & cards
-    if own:
-        out[SUIT.first_likely_wins] = read.if_led[highest(own)]
-
 
 def _describe_card(known: Knowledge, read: Reading, card: int, out: Buffer) -> None:
-    out[CARD.likely_takes_trick] = 2 * takes_trick(known, read.likely, card)
     out[CARD.likely_wins_if_led] = 2 * read.if_led[card]
     out[CARD.wins_if_led] = 2 * wins_if_led(known, known.possible, card)
+    out[CARD.likely_takes_trick] = 2 * takes_trick(known, read.likely, card)
 
     rest = known.hand & suit_cards(suit_of(card)) ^ 1 << card
     if rest:
         out[CARD.kept_likely_wins] = 2 * read.if_led[highest(rest)]
-    above = rest & higher_cards(card)
-    if above:
-        out[CARD.close_above] = _closeness(known, card, lowest(above))
-    below = rest & (1 << card) - 1
-    if below:
-        out[CARD.close_below] = _closeness(known, highest(below), card)
+        above = rest & higher_cards(card)
+        below = rest ^ above
+        if above:
+            out[CARD.close_above] = _closeness(known, card, lowest(above))
+        if below:
+            out[CARD.close_below] = _closeness(known, highest(below), card)
 
 
 def _closeness(known: Knowledge, low: int, high: int) -> Float:

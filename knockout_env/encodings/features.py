@@ -15,6 +15,7 @@ from ..core import (
     Int,
     Seats,
     cards_held,
+    cards_not_shown,
     cards_that_beat,
     chance_unbeaten,
     count,
@@ -22,17 +23,16 @@ from ..core import (
     lowest,
     onward,
     pool_of,
-    rivals_of,
     scratch,
     suit_of,
-    unseen_cards,
 )
 from ..core import layout as at
 
 
 class Knowledge(NamedTuple):
-    row: Buffer  # the game as if it were the seat's turn, with no legal move unless it is
+    row: Buffer  # only its public columns may be read
     seat: int
+    legal: int  # none unless the seat is on turn
     hand: Cards
     unseen: Cards
     hidden: int  # how many of those are in the rivals' hands
@@ -45,16 +45,13 @@ class Knowledge(NamedTuple):
     places: Buffer  # by suit: its place in the order of the suits
 
 
-def knowledge_of(state: Buffer, game: int, seat: int, row: Buffer, room: Buffer) -> Knowledge:
-    """`row` and `room` are the caller's scratch, and the result points into them."""
-    for column in range(at.WIDTH):
-        row[column] = state[game + column]
-    if seat != row[at.TURN]:
-        row[at.LEGAL] = 0
-    row[at.TURN] = seat
+def knowledge_of(state: Buffer, game: int, seat: int, room: Buffer) -> Knowledge:
+    """`room` is the caller's scratch, and the result points into it."""
+    row = onward(state, game)
+    legal = row[at.LEGAL] if seat == row[at.TURN] else 0
     hand = row[at.HAND + seat]
-    unseen = unseen_cards(row, 0)
-    rivals = rivals_of(row, 0)
+    unseen = cards_not_shown(row, 0) & ~hand
+    rivals = row[at.ALIVE] & ~(1 << seat) & 0x7F
 
     clockwise = onward(room, 0)
     held = onward(room, MAX_SEATS)
@@ -75,7 +72,7 @@ def knowledge_of(state: Buffer, game: int, seat: int, row: Buffer, room: Buffer)
     _order_suits(hand, unseen, row[at.TRUMP], places)
     behind = row[at.WAITING] & rivals
     return Knowledge(
-        row, seat, hand, unseen, hidden, rivals, behind, rival_bits,
+        row, seat, legal, hand, unseen, hidden, rivals, behind, rival_bits,
         clockwise, held, possible, places,
     )  # fmt: skip
 

@@ -139,7 +139,7 @@ def slots_for(rules: HasHandSize) -> int:
 
 
 def _encode_row(state: Buffer, game: int, i: int, seats: Buffer, slots: int, out: Buffer) -> None:
-    known = knowledge_of(state, game, seats[i], scratch(), scratch())
+    known = knowledge_of(state, game, seats[i], scratch())
     describe(known, blank(out, i, SITUATION + slots * (MOVE + 1)), SITUATION, MOVE, slots)
 
 
@@ -154,9 +154,10 @@ def describe(known: Knowledge, out: Buffer, moves_at: int, stride: int, slots: i
     for n in range(count(known.rivals)):
         _describe_rival(known, known.clockwise[n], onward(out, RIVALS_AT + n * len(RIVAL)))
     for suit in range(SUITS):
-        _describe_suit(known, suit, onward(out, SUITS_AT + known.places[suit] * len(SUIT)))
+        _describe_suit(known, suit, _block_of(known, suit, out))
+    _describe_hand(known, out)
 
-    legal = known.row[at.LEGAL]
+    legal = known.legal
     actions = onward(out, moves_at + slots * stride)
     for slot in range(slots):
         actions[slot] = -1
@@ -167,6 +168,10 @@ def describe(known: Knowledge, out: Buffer, moves_at: int, stride: int, slots: i
         actions[slot] = action
         _describe_move(known, action, out, onward(out, moves_at + slot * stride))
         slot += 1
+
+
+def _block_of(known: Knowledge, suit: int, situation: Buffer) -> Buffer:
+    return onward(situation, SUITS_AT + known.places[suit] * len(SUIT))
 
 
 def _describe_table(known: Knowledge, out: Buffer) -> None:
@@ -235,23 +240,28 @@ def _describe_rival(known: Knowledge, seat: int, out: Buffer) -> None:
 
 def _describe_suit(known: Knowledge, suit: int, out: Buffer) -> None:
     own = known.hand & suit_cards(suit)
-    unseen = known.unseen & suit_cards(suit)
     out[SUIT.length] = ratio(count(own), 3)
     out[SUIT.own_void] = own == 0
-    out[SUIT.unseen] = ratio(count(unseen) - 7, 7)
-    if own:
-        out[SUIT.lowest_height] = ratio(RANKS - count(unseen >> lowest(own)), RANKS)
-    for n in range(3):  # the first, second and third highest
-        if not own:
-            break
-        above = unseen >> highest(own) << highest(own)
-        own ^= 1 << highest(own)
-        out[SUIT.first_height + 2 * n] = ratio(RANKS - count(above), RANKS)
-        out[SUIT.first_unbeaten + 2 * n] = chance_of_none(above, known.unseen, known.hidden)
+    out[SUIT.unseen] = ratio(count(known.unseen & suit_cards(suit)) - 7, 7)
     voids = known.row[at.VOIDS]
     may_trump = known.rival_bits & ~(voids >> known.row[at.TRUMP])
     out[SUIT.rivals_void] = share_of_rivals(known, voids, suit)
     out[SUIT.rivals_may_trump] = count(voids >> suit & may_trump)
+
+
+def _describe_hand(known: Knowledge, situation: Buffer) -> None:
+    """Enter each card in its suit's block, from the highest down."""
+    hand = known.hand
+    while hand:
+        card = highest(hand)
+        hand ^= 1 << card
+        out = _block_of(known, suit_of(card), situation)
+        above = known.unseen & higher_cards(card)
+        height = out[SUIT.lowest_height] = ratio(RANKS - count(above), RANKS)  # the last stays
+        n = count(known.hand & higher_cards(card))
+        if n < 3:  # the first, second and third have two numbers each
+            out[SUIT.first_height + 2 * n] = height
+            out[SUIT.first_unbeaten + 2 * n] = chance_of_none(above, known.unseen, known.hidden)
 
 
 def _describe_move(known: Knowledge, action: int, situation: Buffer, out: Buffer) -> None:
@@ -261,8 +271,7 @@ def _describe_move(known: Knowledge, action: int, situation: Buffer, out: Buffer
     if action < CALL:
         _describe_card(known, action, out)
     suit = suit_in(action)
-    of_suit = onward(situation, SUITS_AT + known.places[suit] * len(SUIT))
-    copy_into(onward(out, OWN_SUIT_AT), of_suit, len(SUIT))
+    copy_into(onward(out, OWN_SUIT_AT), _block_of(known, suit, situation), len(SUIT))
     if known.row[at.VOIDS] >> suit & known.rival_bits:
         for n in range(count(known.rivals)):
             out[VOIDS_AT + n] = is_void(known.row, 0, known.clockwise[n], suit)
