@@ -77,7 +77,7 @@ def step(
     i = those(i, moving)
     action = those(action, moving)
 
-    tricks = state[game + at.TRICKS]
+    tricks = state[game + at.TRICKS] if scheme == PER_TRICK else 0
     note_move(state, game, i, log, action)
     move(state, game, action)
     if scheme == PER_TRICK:

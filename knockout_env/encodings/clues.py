@@ -178,16 +178,16 @@ def _read_play(known: Knowledge, i: int, log: Buffer, likely: Buffer, if_led: Bu
             leads |= only_if(has(known.rivals, seat), 1 << card)
             suits_led |= 1 << SUITS * seat + suit
             continue
+        # A branch on any of these would often be mispredicted.
+        wins = has(beaters, card) == 1
+        off_suit = suit != led
+        is_last = acted == row[at.ALIVE]
         lower = suit_cards(suit) & (1 << card) - 1
-        if has(beaters, card):
-            if suit != led or acted == row[at.ALIVE]:
-                doubtful[seat] |= lower & beaters
-            beaters = cards_that_beat(card, trump)
-        elif suit == led:
-            doubtful[seat] |= lower | beaters & suit_cards(led)
-        else:
-            doubtful[seat] |= lower | beaters & suit_cards(trump)
-            suits_discarded |= 1 << SUITS * seat + suit
+        if_winning = only_if(off_suit | is_last, lower & beaters)
+        if_losing = lower | beaters & suit_cards(select(off_suit, trump, led))
+        doubtful[seat] |= select(wins, if_winning, if_losing)
+        suits_discarded |= only_if(off_suit & (wins == 0), 1 << SUITS * seat + suit)
+        beaters = select(wins, cards_that_beat(card, trump), beaters)
 
     seats = known.rivals
     while seats:
