@@ -20,7 +20,6 @@ from ..core import (
     Log,
     Rows,
     action_of,
-    count,
     has,
     longest_game,
     lowest,
@@ -100,7 +99,7 @@ def _encode_row(
         _write(out, token, TURNED_UP, card, 0, ago, trump, 0)
         token += 1
 
-    acted = 0  # the seats that have, in this trick
+    acted = order = 0  # the seats that have acted in this trick, and how many
     for n in range(moves):
         seat = seat_of(log[i, n])
         action = action_of(log[i, n])
@@ -108,14 +107,15 @@ def _encode_row(
             kind = CALLED
             trump = action - CALL
             ago -= 1
-            acted = 0
+            acted = order = 0
         else:
             if has(acted, seat):  # nobody acts twice in a trick
-                acted = 0
+                acted = order = 0
             kind = CARD if action < CALL else KNOCKED
             acted |= 1 << seat
+            order += 1
         place = seat - me if seat >= me else seat - me + players
-        _write(out, token, kind, action, place, ago, trump, count(acted))
+        _write(out, token, kind, action, place, ago, trump, order)
         token += 1
 
     if now != NO_SUIT:
