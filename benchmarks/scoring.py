@@ -3,12 +3,14 @@
 Each section returns a table's headings and rows. Times are CPU time.
 """
 
+import shutil
 import statistics
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 import knockout_agents.policy
 import knockout_env as ko
@@ -110,3 +112,49 @@ def settling(seeds=5, trial_games=10_000):
         ["Counting wins", f"{2 * trials * trial_games:,.0f}", f"{plain:.1f}", "1"],
         ["`compare`", f"{statistics.mean(games):,.0f}", f"{ours:.1f}", f"{ours / plain:.3f}"],
     ]
+
+
+LEAGUE = [f"{Path(__file__).parent.parent / 'examples' / 'my_bot.py'}:MyBot", "heuristic"]
+LEAGUE += ["champion2", "champion3"]
+
+
+def league(games=2000, turns=5):
+    """By the wall clock, since a bot's host is another process."""
+
+    def seconds(function, *arguments, **options):
+        start = time.perf_counter()
+        function(*arguments, **options)
+        return time.perf_counter() - start
+
+    bare_loop(LEAGUE, 8, 8)
+    arena(LEAGUE, 8, matches=False)
+    runs = np.array(
+        [
+            [seconds(bare_loop, LEAGUE, games, games), seconds(arena, LEAGUE, games, matches=False)]
+            for _ in range(turns)
+        ]
+    )
+    ratios = runs[:, 0] / runs[:, 1]
+    rates = (f"{games / median:,.0f}" for median in np.median(runs, axis=0))
+    spread = f"{np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f})"
+    return ["A bare loop, games a second", "A league", "Ratio"], [[*rates, spread]]
+
+
+def large_league(entrants=200, games=10_000):
+    """Pages that processes share are counted for each of them, so the memory is overstated."""
+
+    def note_memory(played, planned):
+        family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        peaks.append(sum(process.memory_info().rss for process in family))
+
+    peaks = []
+    with tempfile.TemporaryDirectory() as folder:
+        files = [Path(folder, str(n), "bot.py") for n in range(entrants)]
+        for file in files:
+            file.parent.mkdir()
+            shutil.copy(LEAGUE[0].removesuffix(":MyBot"), file)
+        start = time.perf_counter()
+        arena([f"{file}:MyBot" for file in files], games, matches=False, progress=note_memory)
+        seconds = time.perf_counter() - start
+    row = [str(entrants), f"{games:,}", f"{seconds:.0f}", f"{max(peaks) / 1e9:.1f} GB"]
+    return ["`Bot` files", "Games", "Seconds", "All processes together"], [row]

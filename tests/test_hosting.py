@@ -168,7 +168,7 @@ def gambler(dice):
     head, made, draw = DICE[dice]
     head += f"\ndef drawn(number):\n    print(number, file=open({dice!r}, 'a'))\n    return number"
     name = f"gambler{list(DICE).index(dice)}"
-    return write(name, f"turn.legal[int(drawn({draw}) * len(turn.legal))]", head, made)
+    return write(name, f"turn.legal[len(turn.legal) > 1 and int(drawn({draw}) * 2)]", head, made)
 
 
 def test_no_copy_of_a_bot_repeats_anothers_numbers_and_one_seed_gives_one_result():

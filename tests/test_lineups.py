@@ -3,7 +3,7 @@
 import json
 import runpy
 from collections import Counter
-from itertools import product
+from itertools import product, repeat
 from pathlib import Path
 
 import numpy as np
@@ -238,7 +238,7 @@ def test_a_turn_describes_itself():
     batch = ko.Batch(1, 3, seed=1, hand_size=3)
     for move in ["2C", "JH", "7C", "3S"]:
         batch.step([ko.Move(move).id])
-    assert next(turns_of(batch.view(), None)).describe().splitlines() == [
+    assert next(turns_of(batch.view(), repeat(None))).describe().splitlines() == [
         "It is round 1, and you are player 0.",
         "In order of play, those still in are you, player 1 and player 2.",
         "Trumps are hearts.",
@@ -253,7 +253,7 @@ def test_a_turn_describes_itself():
 
 
 def test_every_turn_names_its_moves():
-    for turn in filter(None, turns_of(midgame(200, 29, dogs_life=True).view(), None)):
+    for turn in filter(None, turns_of(midgame(200, 29, dogs_life=True).view(), repeat(None))):
         last = turn.describe().splitlines()[-1]
         assert all(move in last for move in turn.legal)
 

@@ -12,7 +12,7 @@ from .capabilities import (
 )
 from .descriptions import WEIGHTS_FILE, files_of, name_of, parse_spec
 from .generators import is_generator
-from .hosting.clock import Fault, noticing_pauses
+from .hosting.clock import NO_GAME, Fault, noticing_pauses
 from .hosting.host import Host
 from .hosting.player import Player, Stream
 from .hosting.players import MOST_HOSTS, Entrant, Players

@@ -22,6 +22,7 @@ from .sources import Sources, make_importable, sources_of_file
 PACKAGE = re.compile(r"knockout_source_[0-9a-f]{8}_((?:[0-9a-f]{2})+)")
 
 _as_imported: dict[Path, bytes] = {}
+_folders: set[Path] = set()  # that we have put on the path
 _importing = threading.RLock()  # no thread may see a module that another has only half run
 
 
@@ -63,10 +64,19 @@ def run_as(name: str, file: Path) -> ModuleType:
 
 
 def may_clash(file: Path) -> bool:
-    """Whether any module beside it, even one that only a saved model names, is another's here."""
+    """Whether a module beside it might be taken for another.
+
+    Beside an earlier file any module counts, since a saved model can name one that no code does.
+    """
     folder, (itself, *named) = sources_of_file(file)
-    others = [*folder.glob("*.py"), *folder.glob("*/__init__.py")]
-    return bool(_clash(folder, [path for path in (*named, *others) if path != itself]))
+    others = [other for other in _folders - {folder} if str(other) in sys.path]
+    earlier = {name for other in others for name in _module_names(other)}
+    return bool(_clash(folder, named) or earlier & _module_names(folder) - {itself.stem})
+
+
+def _module_names(folder: Path) -> set[str]:
+    packages = {path.parent.name for path in folder.glob("*/__init__.py")}
+    return packages | {path.stem for path in folder.glob("[!_]*.py")}
 
 
 def _clash(folder: Path, files: list[Path]) -> str | None:
@@ -83,7 +93,7 @@ def _clash(folder: Path, files: list[Path]) -> str | None:
 
 def _place_of(name: str) -> Path | None:
     """The file or the package that `import name` would give, unless that is Python's own."""
-    if name in sys.stdlib_module_names or "." in name or name.startswith("__"):
+    if name in sys.stdlib_module_names:
         return None
     if name in sys.modules:
         found = getattr(sys.modules[name], "__spec__", None)
@@ -124,7 +134,8 @@ class _Packages:
         folder, (_, *named) = sources_of_file(file)
         if clash := _clash(folder, named):
             raise ValueError(clash)
-        make_importable(file.parent)
+        make_importable(folder)
+        _folders.add(folder)
         run_as(f"{package.__name__}.{module_name(file)}", file)
 
 

@@ -1,8 +1,9 @@
 """Writing a bot one move at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import repeat
 
 import numpy as np
 
@@ -95,7 +96,14 @@ class Bot:
         raise NotImplementedError(f"{type(self).__name__} needs a method choose(self, turn)")
 
     def act(self, view: View, rng: np.random.Generator) -> Ints:
-        return np.array([self._ask(turn) if turn else 0 for turn in turns_of(view, rng)], np.int64)
+        return np.array(list(self._move_by_move(view, repeat(rng))), np.int64)
+
+    def _move_by_move(self, view: View, rngs: Iterable[np.random.Generator]) -> Iterator[int]:
+        for turn in turns_of(view, rngs):
+            yield self._ask(turn) if turn else 0
+
+    # For the scorer. It hangs on `act`, so that a subclass or a wrapper with its own has none.
+    vars(act)["move_by_move"] = _move_by_move
 
     def _ask(self, turn: Turn) -> int:
         answer = self.choose(turn)
@@ -121,16 +129,17 @@ def _few_moves(bits: int) -> tuple[Move, ...]:
     return tuple(MOVES[action] for action in members(bits))
 
 
-def turns_of(view: View, rng: np.random.Generator) -> Iterator[Turn | None]:
+def turns_of(view: View, rngs: Iterable[np.random.Generator]) -> Iterator[Turn | None]:
     """Each game of a view as a `Turn`, or None if there is no move to make."""
-    for row, log in zip(rows_of(view).tolist(), log_of(view), strict=True):
+    for row, log, rng in zip(rows_of(view).tolist(), log_of(view), rngs, strict=False):
         made = log[: row[at.MOVES]]
         past = action_of(made).tolist(), seat_of(made).tolist()
         yield _turn(row, *past, rng) if row[at.LEGAL] else None
 
 
 def _turn(row: Row, actions: list[int], seats: list[int], rng: np.random.Generator) -> Turn:
-    seat, players = row[at.TURN], row[at.NUM_PLAYERS]
+    seat = row[at.TURN]
+    players = row[at.NUM_PLAYERS]
     waiting = members(row[at.WAITING] & ~(1 << seat))
     return Turn(
         seat=seat,

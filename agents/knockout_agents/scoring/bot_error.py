@@ -1,7 +1,7 @@
 """What a contest raises when an agent is at fault."""
 
 from knockout_env import Batch
-from knockout_env.agent import Fault
+from knockout_env.agent import NO_GAME, Fault
 from knockout_env.game import Game, Record, brief, record_of
 
 from ..reports.results import Results
@@ -23,10 +23,10 @@ def bot_error(name: str, what: Fault | str, asked: Batch | None = None) -> BotEr
     parts = [f"{name} {what}"]
     record = None
     if asked is not None:
-        game = getattr(what, "game", None)
-        if game is None and len(asked) > 1:
+        game = what.game if isinstance(what, Fault) else NO_GAME
+        if game == NO_GAME and len(asked) > 1:
             parts.append(f"It was given {len(asked)} games at once, of which this is the first.")
-        record, shown = _position(asked[game or 0])
+        record, shown = _position(asked[max(game, 0)])
         parts.append(shown)
     error = BotError("\n\n".join(parts))
     error.agent = name

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
+from typing import Any
 
 import numpy as np
 
@@ -122,15 +123,32 @@ class Referee:
         actions = np.zeros(len(rest), np.int64)
         seats = rest.current_player
         on_turn = np.where(playing, self._seated[games, seats], -1)
-        for number, player in self._seats.items():
-            if not len(its := np.flatnonzero(on_turn == number)):
-                continue
+        due = {number: np.flatnonzero(on_turn == number) for number in self._seats}
+
+        def ask(number: int, **options: Any) -> None:
+            its = due[number]
             entrant = self._shard.entrants[number]
             copies = self._copy[games[its], seats[its]] if entrant.traits.moves_singly else ONE_COPY
+            question = rest.view(its), copies, self._stint[games[its]], step
             try:
-                actions[its] = player.moves(rest.view(its), copies, self._stint[games[its]], step)
+                actions[its] = self._seats[number].moves(*question, **options)
             except Fault as fault:
                 raise bot_error(entrant.name, fault, rest[its]) from fault.__cause__
+
+        def ask_those_here() -> None:
+            for number in asked:
+                if number not in hosted:
+                    ask(number)
+
+        # One host thinks meanwhile. If several did, they could make each other late.
+        asked = [number for number, its in due.items() if len(its)]
+        hosted = [number for number in asked if self._shard.entrants[number].is_hosted]
+        if hosted:
+            ask(hosted[0], meanwhile=ask_those_here)
+        else:
+            ask_those_here()
+        for number in hosted[1:]:
+            ask(number)
         return actions
 
     @contextmanager

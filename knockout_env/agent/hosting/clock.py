@@ -24,23 +24,25 @@ _pauses = [0]  # how often this process has been stopped, as by Ctrl-Z
 class Fault(ValueError):
     """What an agent did wrong, as the rest of a sentence that begins with its name."""
 
-    game: int | None = None  # which of a view's games it was about, if that is known
+    def __init__(self, what: str, game: int = NO_GAME) -> None:
+        super().__init__(what)
+        self.game = game  # which of a view's games it was about
 
 
 class LoadError(Fault):
     """Why an agent cannot be loaded, as a whole sentence."""
 
 
-def too_slow(limit: float) -> Fault:
-    return Fault(f"took longer than the time limit of {limit:.3g} s")
+def too_slow(limit: float, game: int) -> Fault:
+    return Fault(f"took longer than the time limit of {limit:.3g} s", game)
 
 
-def fault_for(error: BaseException) -> Fault:
+def fault_for(error: BaseException, game: int = NO_GAME) -> Fault:
     if (trace := traceback_of(error)) or not isinstance(error, ValueError | OSError):
         message = f"raised {type(error).__name__}: {error}"
     else:
         message = f"failed: {error}"  # a message of ours, such as a program's
-    return Fault(message[:LONGEST_MESSAGE] + where_raised(error) + trace)
+    return Fault(message[:LONGEST_MESSAGE] + where_raised(error) + trace, game)
 
 
 class Clock:
@@ -58,8 +60,9 @@ class Clock:
         except KeyboardInterrupt:
             raise
         except BaseException as error:
-            raise fault_for(error) from error
+            raise fault_for(error, game) from error
         finally:
+            dial[GAME] = NO_GAME
             dial[LIMIT] = UNTIMED
 
     def timed(
@@ -73,7 +76,7 @@ class Clock:
         if _pauses[0] != pauses:
             return result, 0.0
         if seconds >= limit:
-            raise too_slow(limit)
+            raise too_slow(limit, game)
         return result, seconds
 
 

@@ -3,7 +3,7 @@
 import math
 import mmap
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -24,7 +24,6 @@ from .clock import (
     DIAL,
     GAME,
     LIMIT,
-    NO_GAME,
     Clock,
     Fault,
     LoadError,
@@ -36,7 +35,7 @@ from .kit import Kit, generators_in_modules, pickled_if_possible
 from .launcher import Launcher, fork_on_request
 from .player import Player, Stream, Traits
 from .process import GLANCE, Ended
-from .remote import Remote, serve
+from .remote import Remote, nothing, serve
 
 GRACE = 1.0  # seconds past the time limit, in which a late answer can still say so itself
 
@@ -68,8 +67,16 @@ class Host:
     def begin(self, streams: Mapping[int, Stream]) -> None:
         self._call("begin", streams)
 
-    def moves(self, view: View, copies: Ints, streams: Ints, step: int) -> Ints:
-        actions: Ints = self._call("moves", self._sent(view), copies, streams, step)
+    def moves(
+        self,
+        view: View,
+        copies: Ints,
+        streams: Ints,
+        step: int,
+        meanwhile: Callable[[], object] = nothing,
+    ) -> Ints:
+        question = self._sent(view), copies, streams, step
+        actions: Ints = self._call("moves", *question, meanwhile=meanwhile)
         return actions
 
     def act(self, number: int, view: View, rng: np.random.Generator) -> tuple[Ints, Any]:
@@ -126,26 +133,28 @@ class Host:
         self._wants_numba = not singly
         self.seconds_to_load = time.monotonic() - began
 
-    def _call(self, method: str, *arguments: object) -> Any:
+    def _call(
+        self, method: str, *arguments: object, meanwhile: Callable[[], object] = nothing
+    ) -> Any:
         if not self._remote:
             self._start()
         assert self._remote
         process = self._remote.process
         self._calls_seen = math.nan
         try:
-            return self._remote.call(method, *arguments, waiting=self._check_progress)
+            return self._remote.call(
+                method, *arguments, meanwhile=meanwhile, waiting=self._check_progress
+            )
         except Ended as how:
-            fault = Fault(f"crashed: its process {how}")
+            fault = Fault(f"crashed: its process {how}", int(self._dial[GAME]))
         except TimeoutError:
-            fault = too_slow(self._limit())
+            fault = too_slow(self._limit(), int(self._dial[GAME]))
         except Fault:
             raise
         except BaseException:  # its answer must not be taken for the next one
             process.stop(patience=0)
             self.stop()
             raise
-        if self._dial[LIMIT] and self._dial[GAME] != NO_GAME:
-            fault.game = int(self._dial[GAME])
         process.stop(patience=0)
         self.stop()
         raise fault

@@ -1,9 +1,9 @@
 """One agent's copies, random numbers and time. It is the same code in a host and outside one."""
 
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise, takewhile
 from typing import Any, NamedTuple, TypeVar
@@ -58,6 +58,7 @@ class _Copy:
     limit: float  # for one move
     pace: float = 0.0  # its slowest yet, in seconds a move
     draws: bool = False  # it has been seen to use a random number
+    spare_rng: np.random.Generator = field(default_factory=partial(np.random.default_rng, 0))
 
 
 class Player:
@@ -104,10 +105,12 @@ class Player:
     def moves(self, view: View, copies: Ints, streams: Ints, step: int) -> Ints:
         """(games,): the moves of one step. `copies` and `streams` (games,) say whose each game is.
 
-        The games of a stream stand together. An agent that answers in batches is asked about them
+        The streams are in order. An agent that answers in batches is asked about them
         all at once if it draws no random number for that, and otherwise about each stream's.
         """
-        return _legal(self._moves_of_step(view, copies, streams, step), view)
+        if self._moves_singly:
+            return _legal(self._singly(view, copies, streams, step), view)
+        return _legal(self._in_batches(view, streams, step), view)
 
     def act(self, number: int, view: View, rng: np.random.Generator) -> tuple[Ints, Any]:
         """A copy's moves, and the state that `rng` is left in. Any other draw moves that on too."""
@@ -119,7 +122,7 @@ class Player:
         reseed(self._other_generators(copy), key)
         games = range(len(view))
         if self._moves_singly:
-            actions = np.array([self._ask_about(copy, view, game, rng) for game in games], np.int64)
+            actions = np.array(self._one_by_one(copy, view, games, lambda game: rng), np.int64)
         else:
             actions = self._ask(copy, view, games, rng)
         if self._has_drawn(copy, key) and repr(rng.bit_generator.state) == before:
@@ -148,25 +151,35 @@ class Player:
         for copy in [] if self._original.shared else closing:
             self._clock.watched(copy.limit, NO_GAME, close, copy.agent)
 
-    def _moves_of_step(self, view: View, copies: Ints, streams: Ints, step: int) -> Ints:
-        starts = [0, *(np.flatnonzero(np.diff(streams)) + 1).tolist(), len(view)]
+    def _singly(self, view: View, copies: Ints, streams: Ints, step: int) -> Ints:
         actions = np.empty(len(view), np.int64)
-        if self._moves_singly:
-            for first, stop in pairwise(starts):
-                for game in range(first, stop):
-                    copy = self._copy(int(copies[game]))
-                    rng = self._seeded(copy, int(streams[game]), step, game - first)
-                    actions[game] = self._ask_about(copy, view, game, rng)
-            return actions
+        stream_of = streams.tolist()
+        place_of = (np.arange(len(view)) - streams.searchsorted(streams)).tolist()
+        has_choice = (view.action_mask().sum(axis=1) > 1).tolist()
 
-        copy = self._paced(self._copy(int(copies[0])), view)
-        if len(starts) > 2 and not copy.draws:
+        def rng_for(copy: _Copy, game: int) -> np.random.Generator:
+            if has_choice[game]:  # seeding takes as long as a simple bot's move
+                self._seed(copy, stream_of[game], step, place_of[game])
+            return self._generator(stream_of[game])
+
+        for number in np.unique(copies).tolist():
+            copy = self._copy(number)
+            games = np.flatnonzero(copies == number).tolist()
+            actions[games] = self._one_by_one(copy, view, games, partial(rng_for, copy))
+        return actions
+
+    def _in_batches(self, view: View, streams: Ints, step: int) -> Ints:
+        copy = self._paced(self._copy(0), view)
+        if streams[0] != streams[-1] and not copy.draws:
             actions = self._on_trial(copy, partial(self._ask, copy, view, range(len(view))))
             if not copy.draws:
                 return actions
-        for first, stop in pairwise(starts):
-            rng = self._seeded(copy, int(streams[first]), step, 0)
-            actions[first:stop] = self._ask(copy, view, range(first, stop), rng)
+        actions = np.empty(len(view), np.int64)
+        starts = np.flatnonzero(np.diff(streams)) + 1
+        for first, stop in pairwise([0, *starts.tolist(), len(view)]):
+            stream = int(streams[first])
+            self._seed(copy, stream, step, 0)
+            actions[first:stop] = self._ask(copy, view, range(first, stop), self._generator(stream))
         return actions
 
     def _copy(self, number: int) -> _Copy:
@@ -201,20 +214,22 @@ class Player:
             return []
         return global_generators() + self._in_its_modules + copy.generators
 
-    def _seeded(self, copy: _Copy, stream: int, step: int, place: int) -> np.random.Generator:
-        """Set the other generators for one call, and give the stream's own."""
+    def _seed(self, copy: _Copy, stream: int, step: int, place: int) -> None:
+        """Set the other generators for one call."""
         reseed(self._other_generators(copy), hash((self._streams[stream], step, place)))
+
+    def _generator(self, stream: int) -> np.random.Generator:
         if stream not in self._generators:
             self._generators[stream] = self._streams[stream].generator()
         return self._generators[stream]
 
     def _on_trial(self, copy: _Copy, ask: Callable[[np.random.Generator], T]) -> T:
         """Ask with random numbers that belong to no game, and note whether any was used."""
-        rng = np.random.default_rng(0)
         reseed(self._other_generators(copy), 0)
-        answer = ask(rng)
-        spawned = getattr(rng.bit_generator.seed_seq, "n_children_spawned", 0)
-        if spawned or rng.bit_generator.state != UNUSED or self._has_drawn(copy, 0):
+        answer = ask(copy.spare_rng)
+        bits = copy.spare_rng.bit_generator
+        spawned = getattr(bits.seed_seq, "n_children_spawned", 0)
+        if spawned or bits.state != UNUSED or self._has_drawn(copy, 0):
             copy.draws = True
         return answer
 
@@ -239,13 +254,23 @@ class Player:
                 self._ask_about(copy, view, game, rng)
             raise
 
+    def _one_by_one(
+        self,
+        copy: _Copy,
+        view: View,
+        games: Sequence[int],
+        rng_for: Callable[[int], np.random.Generator],
+    ) -> list[int]:
+        """A `Bot` can give its moves as it goes, which spares it a view for each game."""
+        act: Any = copy.agent.act
+        if not hasattr(act, "move_by_move"):
+            return [self._ask_about(copy, view, game, rng_for(game)) for game in games]
+        moves = act.move_by_move(act.__self__, view[games], map(rng_for, games))
+        return [self._timed(copy, 1, game, next, moves) for game in games]
+
     def _ask_about(self, copy: _Copy, view: View, game: int, rng: np.random.Generator) -> int:
-        try:
-            answer = self._timed(copy, 1, game, copy.agent.act, view[game], rng)
-            return int(_as_moves([answer] if np.isscalar(answer) else answer, 1)[0])
-        except Fault as fault:
-            fault.game = game
-            raise
+        answer = self._timed(copy, 1, game, copy.agent.act, view[game], rng)
+        return int(_as_moves([answer] if np.isscalar(answer) else answer, 1, game)[0])
 
     def _timed(
         self, copy: _Copy, games: int, game: int, call: Callable[..., T], *arguments: object
@@ -259,11 +284,11 @@ class Player:
         return answer
 
 
-def _as_moves(answer: object, games: int) -> Ints:
+def _as_moves(answer: object, games: int, game: int = NO_GAME) -> Ints:
     try:
         return as_actions(answer, games)
     except IllegalActionError as error:
-        raise Fault(f"gave a bad answer: {error}") from None
+        raise Fault(f"gave a bad answer: {error}", game) from None
 
 
 def _legal(actions: Ints, view: View) -> Ints:
@@ -272,7 +297,5 @@ def _legal(actions: Ints, view: View) -> Ints:
     try:
         checked_actions(actions[live], rows_of(view if len(live) == len(view) else view[live]))
     except IllegalActionError as error:
-        fault = Fault(f"made an illegal move: {error}")
-        fault.game = int(live[error.game])
-        raise fault from None
+        raise Fault(f"made an illegal move: {error}", int(live[error.game])) from None
     return actions

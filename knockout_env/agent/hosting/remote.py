@@ -19,6 +19,10 @@ def python_command(function: Callable[[], object]) -> list[str]:
     return [sys.executable, "-c", f"{code}; {name}()", *(str(Path(p).absolute()) for p in sys.path)]
 
 
+def nothing() -> None:
+    pass
+
+
 class Remote:
     """The caller's side of `serve`."""
 
@@ -26,10 +30,18 @@ class Remote:
         self.process = Process(child, _messages)
 
     def call(
-        self, method: str, *arguments: object, waiting: Callable[[], object] = lambda: None
+        self,
+        method: str,
+        *arguments: object,
+        meanwhile: Callable[[], object] = nothing,
+        waiting: Callable[[], object] = nothing,
     ) -> Any:
-        """Return or raise what the method does. `waiting` is called after each vain glance."""
+        """Return or raise what the method does.
+
+        `meanwhile` is called once while it works, and then `waiting` after each vain glance.
+        """
         self.process.send(_framed((method, arguments)))
+        meanwhile()
         while not (answer := self.process.glance()):
             waiting()
         result, error = pickle.loads(answer)
