@@ -1,10 +1,13 @@
 """A command whose flags can be derived from the library, and which takes each of them once."""
 
+import re
+import shlex
+import sys
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from inspect import Parameter, Signature
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any, NewType, get_type_hints
 
 from typer import CallbackParam, Context, Option, Typer
 from typer.core import TyperCommand
@@ -13,6 +16,8 @@ from typer.main import get_command
 from .output import say
 
 Flags = Mapping[str, tuple[Any, str]]  # each one's type and help, by the name of its keyword
+
+Switch = NewType("Switch", bool)  # the type of a flag that can also turn its setting off
 
 
 class Command(TyperCommand):
@@ -48,7 +53,7 @@ def with_flags(panels: Mapping[str, Callable[[], Flags]]) -> type[Command]:
 
         @cached_property
         def params(self) -> list[Any]:  # type: ignore[override]
-            made = (_options(heading, flags()) for heading, flags in panels.items())
+            made = (options_for(heading, flags()) for heading, flags in panels.items())
             return sum(made, self._declared)
 
     return WithFlags
@@ -71,13 +76,18 @@ def rule_flags() -> Flags:
 Dealing = with_flags({"House rules": rule_flags})
 
 
-def _options(heading: str, flags: Flags) -> list[Any]:
+def options_for(heading: str, flags: Flags) -> list[Any]:
+    """Typer's options for these flags, whose values `derived` will give."""
+
     def keep(context: Context, flag: CallbackParam, value: object) -> None:
         if value is not None:
             context.meta.setdefault("derived", {})[flag.name] = value
 
     def parameter(name: str, kind: Any, text: str) -> Parameter:
-        flag = "--" + name.replace("_", "-")
+        flag = flag_for(name)
+        if kind is Switch:
+            flag = f"{flag}/--no-{flag[2:]}"
+            kind = bool
         option = Option(flag, help=text, rich_help_panel=heading, callback=keep, expose_value=False)
         annotation = Annotated[kind | None, option]
         return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
@@ -89,3 +99,22 @@ def _options(heading: str, flags: Flags) -> list[Any]:
     app = Typer(add_completion=False)
     app.command()(stub)
     return get_command(app).params
+
+
+def flag_for(keyword: str) -> str:
+    return "--" + keyword.replace("_", "-")
+
+
+def command_line(words: Iterable[str]) -> str:
+    """A command for the user to paste, quoted for this system's shells."""
+    if sys.platform != "win32":
+        return shlex.join(words)
+    return " ".join(map(_quoted_for_windows, words))
+
+
+def _quoted_for_windows(word: str) -> str:
+    """Both cmd and PowerShell take double quotes, before which backslashes must be doubled."""
+    if re.fullmatch(r"[\w:./\\=+-]+", word):
+        return word
+    escaped = re.sub(r'(\\*)("|$)', r"\1\1\2\2", word)
+    return f'"{escaped}"'

@@ -7,14 +7,14 @@ from torch import nn
 
 import knockout_env as ko
 from knockout_agents import rollout
+from knockout_train.playing.forks import Forks
 from knockout_train.runs.inputs import Inputs
-from knockout_train.runs.learner import learner_of
 from knockout_train.runs.process_group import ProcessGroup
 from knockout_train.runs.settings_checks import settings_from
-from knockout_train.selfplay.forks import ForkedGames, Forks
 from knockout_train.selfplay.ppo import Experience
 from knockout_train.selfplay.rollout import standardized
 from knockout_train.selfplay.soap import Soap
+from knockout_train.training import LEARNERS
 
 
 class SameLogits(nn.Module):
@@ -29,9 +29,10 @@ class SameLogits(nn.Module):
 def learner(algo, logits, entropy=0.0, **settings):
     """It is found as `train` finds it, so a wrong entry in the table of learners shows too."""
     given = {"algo": algo, "network": "<SameLogits>", "optimizer": "adam", "minibatches": 1}
-    settings = settings_from(given | {"epochs": 100, "entropy": entropy} | settings)
-    made = learner_of(settings, Inputs(network=SameLogits(logits)), ProcessGroup())
-    made.rng, made.entropy_coefficient = np.random.default_rng(0), entropy
+    kind = LEARNERS[algo]
+    settings = settings_from(given | {"epochs": 100, "entropy": entropy} | settings, kind.Settings)
+    made = kind(settings, Inputs(network=SameLogits(logits)), ProcessGroup())
+    made.entropy_coefficient = entropy
     return made
 
 
@@ -123,7 +124,7 @@ def test_a_forks_gain_is_what_its_move_changes_in_the_true_deal():
 
     batch, rng = ko.Batch(50, 3, seed=0), np.random.default_rng(0)
     sure = learner("rollout", 100 * np.arange(56), entropy=1e-9)
-    forks = ForkedGames(sure, batch, sure.other_moves).forks
+    forks = sure.forked(batch, sure.other_moves).forks
     games, lowest = np.arange(50), batch.action_mask().argmax(axis=1)
     other, own = (rollout(batch, Highest(), rng, first=first) for first in (lowest, None))
     gains = (other - own)[games, batch.current_player]
@@ -134,7 +135,7 @@ def test_a_forks_gain_is_what_its_move_changes_in_the_true_deal():
 @pytest.mark.slow
 def test_rollouts_measure_gains_in_standard_deviations_of_their_own_kind_of_decision():
     uniform = learner("rollout", np.zeros(56), entropy=0.1)
-    played = ForkedGames(uniform, ko.Batch(400, 2, seed=0), uniform.other_moves)
+    played = uniform.forked(ko.Batch(400, 2, seed=0), uniform.other_moves)
 
     def deviations(forks):
         kinds = played.view.round == 1, played.view.trump < 0
@@ -143,6 +144,37 @@ def test_rollouts_measure_gains_in_standard_deviations_of_their_own_kind_of_deci
     cards, calls = deviations(played.forks)
     assert calls > 2 * cards
     assert deviations(*standardized([played])) == pytest.approx([1, 1], abs=0.15)
+
+
+def test_both_lines_of_a_fork_draw_the_same_random_numbers():
+    """The policy is uniform, so a fork of the move that was made repeats it only if they do."""
+    uniform = learner("rollout", np.zeros(56), entropy=0.1)
+
+    def the_move_made(made, logits):
+        return np.eye(56, dtype=np.float32)[made]
+
+    forks = uniform.forked(ko.Batch(20, 3, seed=0), the_move_made).forks
+    assert forks.weight.sum() > 300
+    assert forks.gain.abs().max() < 1e-6
+    assert uniform.forked(ko.Batch(20, 3, seed=0), uniform.other_moves).forks.gain.any()
+
+
+class NoDoubles(torch.Tensor):
+    """As on Apple's GPUs."""
+
+    @classmethod
+    def __torch_function__(cls, function, types, arguments=(), options=None):
+        result = super().__torch_function__(function, types, arguments, options)
+        if function is torch.Tensor.cpu:
+            return result.as_subclass(torch.Tensor)
+        if isinstance(result, cls) and function.__name__ != "__get__":
+            assert result.dtype != torch.float64
+        return result
+
+
+def test_soap_needs_no_doubles_on_its_device():
+    weight = torch.eye(3).as_subclass(NoDoubles)
+    assert (trained(Soap, weight, lambda weight, step: weight + 1, 2) != weight).any()
 
 
 def trained(optimizer, weight, gradient_of, steps):

@@ -15,14 +15,13 @@ from typer.testing import CliRunner
 import knockout_env as ko
 from knockout_agents import Mixture, PolicyAgent, evaluate, rollout
 from knockout_agents.policy.weights import load_arrays
-from knockout_cli.training import commands
+from knockout_cli import app
 from knockout_train import TorchAgent, WhistVecEnv, collect, train
 from knockout_train.networks.mlp import Mlp
 from knockout_train.runs.inputs import Inputs
-from knockout_train.runs.learner import learner_of
 from knockout_train.runs.process_group import ProcessGroup
 from knockout_train.runs.settings_checks import settings_from
-from knockout_train.selfplay.forks import ForkedGames
+from knockout_train.selfplay.vine import Vine
 
 TINY = {"games": 16, "minibatches": 2, "report_games": 8, "players": 3, "hand_size": 3}
 
@@ -160,13 +159,11 @@ def test_a_network_that_asks_is_given_the_mask_and_the_seat(algo):
 
 
 def test_a_forks_difference_is_what_its_two_moves_go_on_to_earn():
-    settings = settings_from({"algo": "vine", "reward": "tricks", "players": 3, "hand_size": 4})
-    vine = learner_of(settings, Inputs(encoding="clues", reward="tricks"), ProcessGroup())
-    vine.rng, batch = (
-        np.random.default_rng(0),
-        ko.Batch(20, 3, seed=0, hand_size=4, reward="tricks"),
-    )
-    games = ForkedGames(vine, batch, vine.second_moves)
+    given = {"algo": "vine", "reward": "tricks", "players": 3, "hand_size": 4}
+    inputs = Inputs(encoding="clues", reward="tricks")
+    vine = Vine(settings_from(given, Vine.Settings), inputs, ProcessGroup())
+    batch = ko.Batch(20, 3, seed=0, hand_size=4, reward="tricks")
+    games = vine.forked(batch, vine.second_moves)
     positions, made, _, result = games._play_games(batch, vine.second_moves)
     assert result.max() > 2
     assert result == pytest.approx(games._play_forks(positions, made))
@@ -209,7 +206,7 @@ def shaped(events):
 @pytest.mark.slow
 def test_the_command_names_an_encoding_and_a_reward_and_no_saved_file_runs_them():
     def knockout_train(flags):
-        return CliRunner().invoke(commands, flags.split(), catch_exceptions=False).output
+        return CliRunner().invoke(app, ["train", *flags.split()], catch_exceptions=False).output
 
     Path("mine.py").write_text(TERMS)
     terms = "--encoding mine.py:Hand --reward mine.py:shaped"
@@ -293,10 +290,10 @@ def test_curves_by_steps_line_up_across_seeds_and_repeat_through_stops():
     assert float(last["win_rate"]) == evaluate("first", "random", 8, **table)["win_rate"]
 
     with pytest.raises(KeyboardInterrupt):
-        train("again", progress=stop, **options)
+        train("again", on_update=stop, **options)
     for _ in range(2):
         with pytest.raises(KeyboardInterrupt):
-            train("again", resume=True, progress=stop)
+            train("again", resume=True, on_update=stop)
     train("again", resume=True)
     assert curve("again") == curve("first")
 

@@ -105,9 +105,8 @@ def test_the_move_policy_learns_in_sb3_and_is_seated_as_it_is():
     envs = WhistVecEnv(128, opponents="random", encoding="moves", seed=0)
     options = {"n_steps": 16, "batch_size": 256, "n_epochs": 2, "learning_rate": 3e-3, "seed": 0}
     MaskablePPO(MovePolicy, envs, **options).learn(20_000).save("model.zip")
-    assert (
-        evaluate(TorchAgent(MaskablePPO.load("model.zip")), "random", games=1000)["ci95"][0] > 0.45
-    )
+    agent = TorchAgent(MaskablePPO.load("model.zip"), encoding="moves")
+    assert evaluate(agent, "random", games=1000)["ci95"][0] > 0.45
     with pytest.raises(ValueError, match="Stable-Baselines3"):
         ko.load_agent("model.zip")
 

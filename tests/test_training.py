@@ -7,7 +7,6 @@ import signal
 import socket
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,16 +17,25 @@ from sb3_contrib import MaskablePPO
 
 import knockout_env as ko
 from knockout_agents import PolicyAgent, evaluate, exploit
-from knockout_agents.policy.weights import load_arrays
+from knockout_agents.policy.weights import load_arrays, save_arrays
 from knockout_env.util.checks import plainly
-from knockout_train import MoveScorer, TorchAgent, WhistVecEnv, train
+from knockout_train import Learner, MoveScorer, TorchAgent, WhistVecEnv, train
 from knockout_train.networks.critic import Critic
-from knockout_train.runs.checkpoint import load_checkpoint, save_checkpoint
-from knockout_train.runs.settings import DECLARED, Settings, takers
-from knockout_train.runs.settings_checks import settings_from
+from knockout_train.runs import settings_checks
+from knockout_train.runs.checkpoint import checkpoint_of, load_checkpoint
+from knockout_train.runs.inputs import Inputs
+from knockout_train.runs.process_group import ProcessGroup
+from knockout_train.runs.settings import DECLARED, MODELS
 from knockout_train.runs.settings_file import read_settings, upgraded
 
 TINY = {"players": [2, 3], "games": 16, "minibatches": 2, "width": 8, "report_games": 8}
+
+
+def settings_from(given):
+    """As `train` makes them from a file."""
+    algo = given.get("algo") or settings_checks.suitable_learner(given)[0]
+    given = settings_checks.without_idle(given, MODELS[algo]) | {"algo": algo}
+    return settings_checks.settings_from(given, MODELS[algo])
 
 
 def weights(folder):
@@ -39,7 +47,10 @@ def signal_after(updates, number=signal.SIGINT):
     return lambda report: report["updates"] == updates and signal.raise_signal(number)
 
 
-@pytest.mark.parametrize(("algo", "steps"), [("rollout", 1_200_000), ("selfplay", 250_000)])
+@pytest.mark.parametrize(
+    ("algo", "steps"),
+    [("rollout", 1_200_000), pytest.param("selfplay", 250_000, marks=pytest.mark.release)],
+)
 @pytest.mark.slow
 def test_self_play_learns_and_leaves_a_whole_run(algo, steps):
     settings = {"algo": algo, "steps": steps, "games": 256, "minibatches": 8, "width": 32}
@@ -51,7 +62,9 @@ def test_self_play_learns_and_leaves_a_whole_run(algo, steps):
     assert WhistVecEnv(2, opponents="run").reset().shape == (2, 616)
 
 
-@pytest.mark.parametrize(("encoding", "updates"), [("flat", 15), ("moves", 3)])
+@pytest.mark.parametrize(
+    ("encoding", "updates"), [pytest.param("flat", 15, marks=pytest.mark.release), ("moves", 3)]
+)
 @pytest.mark.slow
 def test_maskable_ppo_learns_and_its_export_plays_like_the_model(encoding, updates):
     options = {"algo": "maskable-ppo", "encoding": encoding, "against": "random", "report_games": 8}
@@ -95,7 +108,7 @@ def test_a_signal_saves_and_the_resumed_run_ends_with_the_same_weights(algo, ste
     train("whole", algo=algo, steps=steps, **TINY)
     stop = signal_after(2, signal.Signals[name])
     with pytest.raises(KeyboardInterrupt, match="saved"):
-        train("broken", algo=algo, steps=steps, progress=stop, **TINY)
+        train("broken", algo=algo, steps=steps, on_update=stop, **TINY)
     assert (weights("broken") != weights("whole")).any()
     train("broken", resume=True)
     assert (weights("broken") == weights("whole")).all()
@@ -107,11 +120,11 @@ def wait(report):
     if report["updates"] == 2:
         print("waiting", flush=True)
         sys.stdin.read()
-knockout_train.train("killed", steps=30_000, progress=wait, **{TINY})
+knockout_train.train("killed", steps=30_000, on_update=wait, **{TINY})
 """
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_a_killed_run_resumes_to_the_same_weights():
     train("whole", steps=30_000, **TINY)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -131,8 +144,10 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_checkpoint(m
             shutil.copytree("run", "good")
             monkeypatch.setattr(Critic, "forward", lambda _, seen, hints: seen[:, 0] * np.nan)
 
-    with pytest.raises(FloatingPointError, match="not finite in update 3"):
-        train("run", algo="selfplay", steps=10**6, report_seconds=0, progress=poison, **TINY)
+    with pytest.raises(
+        FloatingPointError, match=r"Ppo.update returned loss=nan.*update 3.*last good one"
+    ):
+        train("run", algo="selfplay", steps=10**6, report_seconds=0, on_update=poison, **TINY)
     for name in ("checkpoint.safetensors", "policy.safetensors"):
         assert Path("run", name).read_bytes() == Path("good", name).read_bytes()
 
@@ -150,7 +165,7 @@ assert torch.distributed.is_initialized() == bool(os.environ["OWN_GROUP"])
 
 
 @pytest.mark.parametrize("own_group", ["", "yes"])
-@pytest.mark.slow
+@pytest.mark.release
 def test_two_processes_average_their_gradients_and_so_keep_one_network(own_group):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -260,7 +275,7 @@ def test_a_progress_file_that_cannot_be_replaced_does_not_end_the_run(caplog):
             Path("run/progress.csv").unlink()
             Path("run/progress.csv").mkdir()
 
-    assert train("run", steps=20_000, progress=block, **TINY)["fraction"] == 1
+    assert train("run", steps=20_000, report_seconds=0, on_update=block, **TINY)["fraction"] == 1
     assert "progress.csv was not updated" in caplog.text
 
 
@@ -298,6 +313,7 @@ def test_a_settings_file_that_names_no_learner_means_the_default_of_its_format(v
         ({"network": "net.py:Net", "encoding": "clues"}, "selfplay"),
         ({"against": "greedy"}, "selfplay"),
         ({"clip": 0.1}, "selfplay"),
+        ({"forks": 2}, "vine"),
     ],
 )
 def test_the_default_learner_is_rollout_where_episodes_are_short_and_moves_cheap(given, algo):
@@ -323,15 +339,37 @@ def test_numpy_values_become_plain_settings():
     assert (plain["players"], plain["hand_size"], plain["seed"]) == ([2, 3], 5, 1)
 
 
-def test_the_manuals_table_of_settings_is_the_one_in_the_code():
-    rows = []
-    for name, setting in DECLARED.items():
-        meaning, low, high = setting.metadata.values()
-        given = str(Settings().as_given()[name]).lower()
-        default = f"`{given}`" if given not in ("", "()") else ""
-        limits = f"{plainly(low)} to {plainly(high)}" if high else ""
-        rows.append(f"| `{name}` | {default} | {limits} | {', '.join(takers(name))} | {meaning} |")
-    assert "\n".join(rows) in (ROOT / "docs" / "training.md").read_text(encoding="utf-8")
+def tables_of_settings():
+    """Those that all our learners share, and those that depend on the learner."""
+
+    def default_in(model, name):
+        default = model.model_fields[name].default if name in model.model_fields else ""
+        default = "".join(default) if isinstance(default, tuple) else str(default).lower()
+        return f"`{default}`" if default else ""
+
+    shared = ["| Setting | Default | Meaning |", "|---|---|---|"]
+    by_learner = [f"| Setting | `{'` | `'.join(MODELS)}` | Meaning |", "|---" * 7 + "|"]
+    for name, field in DECLARED.items():
+        if name == "mix":
+            continue
+        limits = [
+            plainly(getattr(limit, end))
+            for end in ("ge", "le")
+            for limit in field.metadata
+            if hasattr(limit, end)
+        ]
+        meaning = field.description + (f" ({' to '.join(limits)})" if limits else "")
+        defaults = [default_in(model, name) for model in MODELS.values()]
+        if len(set(defaults)) == 1:
+            shared.append(f"| `{name}` | {defaults[0]} | {meaning} |")
+        else:
+            by_learner.append(f"| `{name}` | {' | '.join(defaults)} | {meaning} |")
+    return "\n".join(shared), "\n".join(by_learner)
+
+
+def test_the_manuals_tables_of_settings_are_those_in_the_code():
+    for table in tables_of_settings():
+        assert table in (ROOT / "docs" / "training.md").read_text(encoding="utf-8")
 
 
 def test_settings_that_did_nothing_in_format_2_do_not_stop_a_file_from_opening():
@@ -354,13 +392,27 @@ def test_a_budget_that_is_given_replaces_the_whole_of_the_files():
     assert train("run", config="my.toml", steps=3000, **TINY)["steps"] >= 3000
 
 
-@pytest.mark.parametrize("key", ["against", "start"])
+@pytest.mark.parametrize(
+    "key", ["against", "report_against", "start", "algo", "reward", "network", "encoding"]
+)
 @pytest.mark.parametrize(
     "code",
-    ["bot.py:B", " ./bot.py:B ", "bot:B", "program:touch ran", "torch:network=bot.py:B,path=."],
+    [
+        "bot.py:B",
+        " ./bot.py:B ",
+        "bot:B",
+        "program:touch ran",
+        "torch:network=bot.py:B,path=.",
+        "./own:encoding=my-bot:B",
+        "./own:network=bot:B",
+    ],
 )
 def test_a_settings_file_never_runs_code(key, code):
-    Path("bot.py").write_text("open('ran', 'w')")
+    for file in ("bot.py", "my-bot.py"):
+        Path(file).write_text("open('ran', 'w')")
+    Path("own").mkdir()
+    header = {"encoding": "own", "rules": {}}
+    save_arrays(Path("own/policy.safetensors"), "weights", {"layers.0.bias": np.zeros(1)}, header)
     Path("saved").mkdir()
     Path("saved/settings.toml").write_text(f"{key} = '{code}'")
     for out, how in [("run", {"config": "saved/settings.toml"}), ("saved", {"resume": True})]:
@@ -410,12 +462,18 @@ def test_a_network_with_a_causal_mask_and_an_encoding_set_by_init_opens_again():
     assert evaluate(TorchAgent(Regularized, path="run"), games=8)["games"] == 8
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_a_checkpoint_has_room_for_a_long_history_and_a_large_optimizer():
-    network, path = torch.nn.Linear(1, 1), Path("checkpoint.safetensors")
-    optimizer, history = torch.optim.Adam(network.parameters()), [{"note": "x" * 10**6}] * 101
-    optimizer.state[network.weight]["large"] = torch.zeros(2**28 // 6)
-    save_checkpoint(path, network, optimizer, settings_from({}), history)
+    class Hoarding(Learner):
+        def setup(self):
+            self.large = torch.zeros(2**28 // 6)
+
+        def update(self, remaining): ...
+
+    path = Path("checkpoint.safetensors")
+    history = [{"note": "x" * 10**6}] * 101
+    learner = Hoarding(settings_from({"players": 2}), Inputs(encoding="clues"), ProcessGroup())
+    save_arrays(path, "checkpoint", *checkpoint_of(learner, history, {}))
     assert path.stat().st_size > 2**28
     assert load_checkpoint(path).history == history
 
@@ -426,12 +484,15 @@ def test_maskable_ppo_saves_its_model_at_each_report_and_leaves_the_global_gener
         return random.getstate(), str(np.random.get_state()), torch.get_rng_state().tolist()  # noqa: NPY002
 
     def check(report):
-        assert MaskablePPO.load("run/model.zip").num_timesteps == report["steps"]
+        saved.append(MaskablePPO.load("run/model.zip").num_timesteps)
 
-    options, before = {"algo": "maskable-ppo", "width": 8, "report_games": 8}, states()
+    options = {"algo": "maskable-ppo", "width": 8, "report_games": 8}
+    before = states()
+    saved = []
     train("run", steps=1, report_seconds=0, **options)
     assert states() == before
     train("run", resume=True, steps=20_000, progress=check)
+    assert saved == [16_384, 24_576]
 
 
 def test_a_run_is_saved_when_showing_its_progress_fails():
@@ -440,7 +501,7 @@ def test_a_run_is_saved_when_showing_its_progress_fails():
             raise OSError("the terminal has closed")
 
     with pytest.raises(OSError, match="terminal"):
-        train("run", steps=10**6, report_seconds=10**6, progress=show, **TINY)
+        train("run", steps=10**6, report_seconds=10**6, on_update=show, **TINY)
     assert load_checkpoint(Path("run/checkpoint.safetensors")).history[-1]["updates"] == 3
 
 
@@ -468,7 +529,9 @@ def test_a_folder_with_a_run_is_left_alone():
         ({"encoding": "history"}, "without a network of your own"),
         ({"report_exact": True, "players": 7}, "players"),
         ({"start": "greedy"}, "a policy that scores moves"),
-        ({"algo": "maskable-ppo", "playouts": 2}, "a setting of selfplay"),
+        ({"algo": "maskable-ppo", "playouts": 2}, "a setting of selfplay and mmd, not of maskable"),
+        ({"algo": "maskable-ppo", "start": "champion"}, "takes no network, start"),
+        ({"algo": "rollout", "clip": 0.2}, "a setting of selfplay, not of rollout"),
         ({"against": "nobody"}, "unknown agent"),
         ({"device": "abacus"}, "device 'abacus' cannot be used"),
         ({"algo": "mmd", "clip": 0.1}, "a setting of selfplay"),
@@ -539,7 +602,7 @@ CHAMPION = ROOT / "agents" / "knockout_agents" / "policy" / "champion.safetensor
         (lambda data: data[:-100], "damaged"),
         (lambda data: b"", "damaged"),
         (lambda data: data[:-5] + bytes([data[-5] ^ 1]) + data[-4:], "checksum"),
-        (lambda data: data.replace(b"knockout-weights/1", b"knockout-weights/3"), "newer"),
+        (lambda data: data.replace(b"knockout-weights/1", b"knockout-weights/9"), "newer"),
         (lambda data: data.replace(b"moves/1", b"moves/9"), "unknown encoding"),
         (lambda data: data.replace(b"move.bias", b"move.bia5"), "do not fit"),
     ],
@@ -563,8 +626,8 @@ def test_a_champion_is_small_and_came_from_the_documented_settings(name, version
     documented = settings_from(read_settings(ROOT / "train" / f"{name}.toml"))
     del made["steps_done"], made["processes"]
     unreported = {
-        key: getattr(Settings, key) for key in DECLARED.keys() - made.keys() if "report" in key
+        key: DECLARED[key].default for key in DECLARED.keys() - made.keys() if "report" in key
     }
-    assert settings_from(upgraded(made, version)) == replace(documented, **unreported)
+    assert settings_from(upgraded(made, version)) == documented.model_copy(update=unreported)
     assert not documented.against
     assert CHAMPION.with_stem(name).stat().st_size < 1_000_000

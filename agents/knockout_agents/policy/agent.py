@@ -10,12 +10,10 @@ from knockout_env.encodings import AnyEncoding
 from knockout_env.game import Ints
 from knockout_env.util import StrPath, flag, show, stored
 
-from .networks import ARCHITECTURES, Floats, Precision
+from .networks import ARCHITECTURES, Floats, Precision, best_moves
 from .own_encoding import NAMES, encoding_for
 from .scores import ScoringAgent
 from .weights import Weights, architecture_for, check_trained_for, load_weights
-
-NEAR_TIE, TIE = 1e-3, 1e-9  # well above the rounding errors of float32 and of float64
 
 
 @stored(
@@ -25,6 +23,7 @@ NEAR_TIE, TIE = 1e-3, 1e-9  # well above the rounding errors of float32 and of f
     encoding="_encoding",
     own_encoding="_own_encoding",
     rules="_rules",
+    more_rules="_more_rules",
     temperature="_temperature",
     any_rules="_any_rules",
 )
@@ -36,6 +35,7 @@ class PolicyAgent(ScoringAgent):
     """
 
     _own_encoding: AnyEncoding | None = None
+    _more_rules: tuple[Rules, ...] = ()
     _architecture = ""  # a pickle of 1.x has none
 
     def __init__(
@@ -47,12 +47,18 @@ class PolicyAgent(ScoringAgent):
         encoding: AnyEncoding | None = None,
     ) -> None:
         super().__init__(temperature)
-        self._any_rules, weights = flag("any_rules", any_rules), load_weights(path)
-        self._path, self._arrays, self._encoding, self._rules, network, self._architecture = weights
-        if network:
+        self._any_rules = flag("any_rules", any_rules)
+        weights = load_weights(path)
+        self._path = weights.path
+        self._arrays = weights.arrays
+        self._encoding = weights.encoding
+        self._architecture = weights.architecture
+        self._rules = weights.rules
+        self._more_rules = weights.more_rules
+        if weights.network:
             raise ValueError(
-                f"{path} was trained with a network of your own ({show(network)}), and saved files "
-                f"never run code; name its class, as in {path}:network=my_net.py:MyNet"
+                f"{path} was trained with a network of your own ({show(weights.network)}), and "
+                f"saved files never run code; name its class, as in {path}:network=my_net.py:MyNet"
             )
         if self._architecture not in ARCHITECTURES:
             raise ValueError(
@@ -68,28 +74,20 @@ class PolicyAgent(ScoringAgent):
 
     def _network(self, view: View, precision: Precision) -> Floats:
         forward = ARCHITECTURES[weights_of(self).architecture]
+        inputs = encoding_of(self), self._arrays, view, precision
         if self._own_encoding is None:
-            return forward(NAMES[self._encoding], self._arrays, view, precision)
-        inputs = self._own_encoding, self._arrays, view, precision
+            return forward(*inputs)
         return guarded(f"{self._path} failed on this encoding", forward, *inputs)
 
     def _scores(self, view: View) -> Floats:
         return self._network(view, np.float32)
 
     def _best(self, view: View, logits: Floats) -> Ints:
-        """Rounding depends on what else is in the batch, so near ties are scored again, finely."""
-        best: Ints = logits.argmax(axis=1)
-        level = logits >= logits[np.arange(len(best)), best, None] - NEAR_TIE
-        if np.count_nonzero(level) > len(best):
-            close = np.flatnonzero(level.sum(axis=1) > 1)
-            fine = self._network(view[close], np.float64)
-            fine[~level[close]] = -np.inf
-            best[close] = (fine >= fine.max(axis=1, keepdims=True) - TIE).argmax(axis=1)
-        return best
+        return best_moves(view, logits, self._network)
 
     def _check_rules(self, rules: Rules) -> None:
         if not self._any_rules:
-            check_trained_for(self._path, self._rules, rules)
+            check_trained_for(self._path, (self._rules, *self._more_rules), rules)
 
 
 def champion(temperature: float = 0.0, any_rules: bool = False) -> PolicyAgent:
@@ -109,4 +107,16 @@ def champion3(temperature: float = 0.0, any_rules: bool = False) -> PolicyAgent:
 
 def weights_of(agent: PolicyAgent) -> Weights:
     architecture = agent._architecture or architecture_for(agent._encoding)
-    return Weights(agent._path, agent._arrays, agent._encoding, agent._rules, "", architecture)
+    return Weights(
+        path=agent._path,
+        arrays=agent._arrays,
+        encoding=agent._encoding,
+        rules=agent._rules,
+        network="",
+        architecture=architecture,
+        more_rules=agent._more_rules,
+    )
+
+
+def encoding_of(agent: PolicyAgent) -> AnyEncoding:
+    return NAMES[agent._encoding] if agent._own_encoding is None else agent._own_encoding

@@ -15,6 +15,21 @@ from .weights import Arrays
 Floats = NDArray[np.floating]
 Precision = type[np.floating]
 
+NEAR_TIE = 1e-3  # well above the rounding errors of float32
+TIE = 1e-9  # and of float64
+
+
+def best_moves(view: View, logits: Floats, forward: Callable[[View, Precision], Floats]) -> Ints:
+    """Rounding depends on what else is in the batch, so near ties are scored again, finely."""
+    best: Ints = logits.argmax(axis=1)
+    level = logits >= logits[np.arange(len(best)), best, None] - NEAR_TIE
+    if np.count_nonzero(level) > len(best):
+        close = np.flatnonzero(level.sum(axis=1) > 1)
+        fine = forward(view[close], np.float64)
+        fine[~level[close]] = -np.inf
+        best[close] = (fine >= fine.max(axis=1, keepdims=True) - TIE).argmax(axis=1)
+    return best
+
 
 def _linear(arrays: Arrays, name: str, inputs: Floats) -> Floats:
     if f"{name}.mean" in arrays:
@@ -34,7 +49,8 @@ def _added(arrays: Arrays, moves: Floats, situation: Floats, games: Ints) -> Flo
 
 def _gated(arrays: Arrays, moves: Floats, situation: Floats, games: Ints) -> Floats:
     situation = np.maximum(situation, 0)
-    gate, shift = (_linear(arrays, name, situation).take(games, 0) for name in ("gate", "shift"))
+    gate = _linear(arrays, "gate", situation).take(games, 0)
+    shift = _linear(arrays, "shift", situation).take(games, 0)
     return gate * moves + shift
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import zipfile
 import zlib
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,15 +22,18 @@ from knockout_env.util import (
     StrPath,
     blamed_on,
     check_format,
+    listed,
     readable,
     show,
     write_atomically,
 )
 
+from .behaviour import Sketch
+
 MAX_BYTES = 2**28
 # Each kind's newest version and its size limit, where those are not 1 and MAX_BYTES. An optimizer's
 # state can be hundreds of times its network, and whatever fitted in memory must be saved.
-FORMATS = {"weights": (2, MAX_BYTES), "checkpoint": (2, 2**40)}
+FORMATS = {"weights": (3, MAX_BYTES), "checkpoint": (3, 2**40)}
 
 MOVE_ENCODINGS = "moves", "clues"  # those that list the legal moves
 
@@ -70,8 +74,8 @@ def load_arrays(path: StrPath, kind: str) -> tuple[Arrays, Header]:
         if zipfile.is_zipfile(source):
             raise ValueError(
                 f"{path} is a zip, like the models of Stable-Baselines3. Those are pickles, so we "
-                "never load one unasked: name its run's folder, or load it yourself and pass "
-                "knockout_train.TorchAgent(model)"
+                "never load one unasked: name its run's folder, or load it yourself with its env "
+                "and pass knockout_train.TorchAgent(model)"
             ) from None
         raise ValueError(f"{path} is damaged, or is not a safetensors file ({error})") from None
     except ValueError as error:
@@ -84,6 +88,13 @@ def load_arrays(path: StrPath, kind: str) -> tuple[Arrays, Header]:
     return arrays, header
 
 
+class EncodingSketch(NamedTuple):
+    """What a user's own encoding gave in the fixed games, at a table of this size."""
+
+    players: int
+    sketch: Sketch
+
+
 class Weights(NamedTuple):
     path: Path
     arrays: Arrays
@@ -91,19 +102,35 @@ class Weights(NamedTuple):
     rules: Rules
     network: str  # the name of the user's own class, or nothing
     architecture: str  # see `architecture_for`
+    more_rules: tuple[Rules, ...] = ()  # the others in the mix that it was trained on
+    encoding_sketch: EncodingSketch | None = None
+
+    @property
+    def trained_for(self) -> tuple[Rules, ...]:
+        return self.rules, *self.more_rules
 
 
 def architecture_for(encoding: str, network: str = "", scorer: str = "scorer") -> str:
-    """ "own" for a user's network, `scorer` for an encoding that lists the moves, or else "mlp"."""
+    """The kind of network. `scorer` is the kind to take if the encoding lists the moves."""
+    if network:
+        return "own"
     lists_moves = encoding in (ENCODINGS[name].version for name in MOVE_ENCODINGS)
-    return "own" if network else scorer if lists_moves else "mlp"
+    return scorer if lists_moves else "mlp"
 
 
 def save_weights(weights: Weights, training: Header) -> None:
-    rules = {name: getattr(weights.rules, name) for name in HOUSE_RULES}
-    header: Header = {"encoding": weights.encoding, "rules": rules, "training": training}
-    header |= {"architecture": weights.architecture}
-    header |= {"network": weights.network} if weights.network else {}
+    header: Header = {
+        "encoding": weights.encoding,
+        "architecture": weights.architecture,
+        "rules": _house_rules(weights.rules),
+        "training": training,
+    }
+    if weights.network:
+        header["network"] = weights.network
+    if weights.more_rules:
+        header["more_rules"] = [_house_rules(rules) for rules in weights.more_rules]
+    if weights.encoding_sketch:
+        header["encoding_sketch"] = weights.encoding_sketch._asdict()
     save_arrays(weights.path, "weights", weights.arrays, header)
 
 
@@ -112,27 +139,52 @@ def load_weights(path: StrPath) -> Weights:
     if not isinstance(path, str | os.PathLike):
         raise ValueError(f"path must name a weights file or a run's folder, not {show(path)}")
     file = Path(path).expanduser()
-    file = file / WEIGHTS_FILE if file.is_dir() else file
+    if file.is_dir():
+        file /= WEIGHTS_FILE
     arrays, header = load_arrays(file, "weights")
-    if not isinstance(house_rules := header.get("rules"), dict):
-        raise ValueError(f"{file} is damaged: its header has no rules")
     with blamed_on(str(file)):
-        rules = rules_from({"num_players": 2} | house_rules)
-    encoding, network = str(header.get("encoding")), str(header.get("network", ""))
-    architecture = header.get(
-        "architecture", architecture_for(encoding, network)
-    )  # version 1 has none
-    return Weights(file, arrays, encoding, rules, network, str(architecture))
+        try:
+            return _weights_from(file, arrays, header)
+        except (KeyError, TypeError) as error:
+            raise ValueError(f"its header is damaged ({error!r})") from None
 
 
-def check_trained_for(path: StrPath, trained: Rules, asked: Rules) -> None:
-    for name in HOUSE_RULES:
-        if getattr(trained, name) != getattr(asked, name):
-            raise ValueError(
-                f"{path} was trained for {name}={getattr(trained, name)!r}, "
-                f"not {getattr(asked, name)!r}; "
-                "to play it all the same, add the option any_rules=true, as in NAME:any_rules=true"
-            )
+def _weights_from(file: Path, arrays: Arrays, header: dict[str, Any]) -> Weights:
+    encoding = str(header.get("encoding"))
+    network = str(header.get("network", ""))
+    architecture = header.get("architecture", architecture_for(encoding, network))  # not in 1
+    rules, *more_rules = (
+        rules_from({"num_players": 2} | house_rules)
+        for house_rules in [header["rules"], *header.get("more_rules", [])]
+    )
+    sketch = None
+    if found := header.get("encoding_sketch"):
+        sketch = EncodingSketch(found["players"], [float(one) for one in found["sketch"]])
+    return Weights(
+        file, arrays, encoding, rules, network, str(architecture), tuple(more_rules), sketch
+    )
+
+
+def check_trained_for(path: StrPath, trained: Rules | Sequence[Rules], asked: Rules) -> None:
+    """The table's size does not count. The message sets the nearest rules beside those asked."""
+    wanted = _house_rules(asked)
+    differences = []
+    for rules in [trained] if isinstance(trained, Rules) else trained:
+        differing = [name for name in HOUSE_RULES if getattr(rules, name) != wanted[name]]
+        if not differing:
+            return
+        differences.append({name: getattr(rules, name) for name in differing})
+    nearest = min(differences, key=len)
+    known = listed((f"{name}={value!r}" for name, value in nearest.items()), "and")
+    unknown = listed((repr(wanted[name]) for name in nearest), "and")
+    raise ValueError(
+        f"{path} was trained for {known}, not {unknown}; "
+        "to play it all the same, add the option any_rules=true, as in NAME:any_rules=true"
+    )
+
+
+def _house_rules(rules: Rules) -> dict[str, object]:
+    return {name: getattr(rules, name) for name in HOUSE_RULES}
 
 
 def _checksum(arrays: Arrays) -> int:

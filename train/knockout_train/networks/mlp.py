@@ -8,6 +8,8 @@ from torch import Tensor, nn
 class Mlp(nn.Module):
     """Shaped like Stable-Baselines3's, so `PolicyAgent` plays both in the same way."""
 
+    saved_as = ""  # its architecture, if `load_network` made it
+
     def __init__(self, features: int, width: int, depth: int, num_actions: int) -> None:
         super().__init__()
         sizes = features, *[width] * depth, num_actions

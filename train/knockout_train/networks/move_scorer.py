@@ -16,6 +16,7 @@ class MoveScorer(nn.Module):
     """
 
     gated = False
+    saved_as = ""  # its architecture, if `load_network` made it
 
     def __init__(
         self,
@@ -26,7 +27,8 @@ class MoveScorer(nn.Module):
         gated: bool = False,
     ) -> None:
         super().__init__()
-        width, depth = whole_number("width", width, 1, 2**16), whole_number("depth", depth, 1, 1024)
+        width = whole_number("width", width, 1, 2**16)
+        depth = whole_number("depth", depth, 1, 1024)
         self.encoding = one_of("encoding", encoding, MOVE_ENCODINGS)
         self.num_actions = whole_number("num_actions", num_actions, 56, 57)
         self.gated = flag("gated", gated)
@@ -34,7 +36,8 @@ class MoveScorer(nn.Module):
         self.situation = nn.Linear(parts["situation"].shape[-1], width)
         self.move = nn.Linear(parts["moves"].shape[-1], width)
         if gated:
-            self.gate, self.shift = nn.Linear(width, width), nn.Linear(width, width)
+            self.gate = nn.Linear(width, width)
+            self.shift = nn.Linear(width, width)
         hidden = [nn.Linear(width, width) for _ in range(depth - 1)]
         self.layers = nn.ModuleList([*hidden, nn.Linear(width, 1)])
         if gated:
@@ -65,15 +68,20 @@ class MoveScorer(nn.Module):
         games, slots = (parts["actions"] >= 0).nonzero(as_tuple=True)
         if self.gated:
             situation = _standardized(self.situation, parts["situation"]).relu_()
-            gate, shift = (one(situation).index_select(0, games) for one in (self.gate, self.shift))
+            gate = self.gate(situation).index_select(0, games)
+            shift = self.shift(situation).index_select(0, games)
             hidden = shift.addcmul_(gate, _standardized(self.move, parts["moves"][games, slots]))
         else:
             hidden = self.move(parts["moves"][games, slots])
             hidden += self.situation(parts["situation"]).index_select(0, games)
         for layer in self.layers:
-            hidden = layer(hidden.relu_())
+            hidden = layer(self._activate(hidden))
         logits: Tensor = hidden.new_zeros(observations.shape[0], self.num_actions)
         return logits.index_put_((games, parts["actions"][games, slots].long()), hidden[:, 0])
+
+    def _activate(self, hidden: Tensor) -> Tensor:
+        """`MovePolicy` replaces this with its `activation_fn`."""
+        return hidden.relu_()
 
 
 def _standardized(layer: nn.Linear, inputs: Tensor) -> Tensor:

@@ -5,25 +5,29 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from inspect import signature
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 from torch import Tensor, nn
 from torch.nn.modules.module import register_module_forward_pre_hook
 
-from knockout_agents.policy import Arrays, encoding_from
+from knockout_agents.policy import ARCHITECTURES, Arrays, best_moves, encoding_from
 from knockout_env import Rules, View
 from knockout_env.agent import guarded
 from knockout_env.encodings import AnyEncoding, space_of
-from knockout_env.game import Ints
+from knockout_env.game import KNOCK, Ints
 from knockout_env.util import show
 
 from .memory import Turns
+from .mlp import Mlp
+from .move_scorer import MoveScorer
 from .sb3_model import Wrappers, as_trained, forward_of, observed
 
+T = TypeVar("T")
 Network = Callable[..., Any]  # observations (games, ...) -> logits (games, actions)
 
 EXTRAS = {"action_mask", "seat", "state"}  # a network is given those that it has parameters for
@@ -34,7 +38,9 @@ class Policy:
     """It runs the live network with no gradients and no dropout, and checks what comes out."""
 
     def __init__(self, network: Network, encoding: AnyEncoding, wrappers: Wrappers = ()) -> None:
-        self.network, self.encoding, self.wrappers = network, encoding, wrappers
+        self.network = network
+        self.encoding = encoding
+        self.wrappers = wrappers
         self._call = forward_of(network) if isinstance(network, BasePolicy) else network
         self._extras = EXTRAS.intersection(_later_parameters(self._call))
         self.is_recurrent = "state" in self._extras
@@ -61,6 +67,18 @@ class Policy:
                 self._check_repeatable(view[:PROBE_GAMES])
             return self._logits(view, observations)
 
+    def best(self, view: View, logits: NDArray[np.floating]) -> Ints:
+        """(games,): by logits that are -inf for illegal moves.
+
+        A network from `load_network` settles near ties as its agent does, and so plays the same.
+        """
+        network = uncompiled(self.network)
+        if not (isinstance(network, MoveScorer | Mlp) and network.saved_as):
+            return np.asarray(logits.argmax(axis=1))
+        arrays = {name: one.cpu().numpy() for name, one in network.state_dict().items()}
+        forward = partial(ARCHITECTURES[network.saved_as], self.encoding, arrays)
+        return best_moves(view, logits, forward)
+
     def _logits(self, view: View, observations: Tensor | None = None) -> Tensor:
         if self.is_recurrent:
             return self._replayed(view)
@@ -72,11 +90,14 @@ class Policy:
 
         All the games go in step, and so the state is never taken apart, and may be anything.
         """
-        turns, state = Turns(view), None
-        seen, facts = turns.read(self._encoded), turns.read(self._facts)
+        turns = Turns(view)
+        seen = turns.read(self._encoded)
+        facts = turns.read(self._facts)
+        state = None
         result = torch.empty(len(view), view.rules.num_actions, device=self.device)
         for turn in range(turns.present.max() + 1):
-            rows, now = turns.rows(turn), turns.present == turn
+            rows = turns.rows(turn)
+            now = turns.present == turn
             observations = self._as_input(_rows_of(seen, rows), view.rules)
             logits, state = self._step(view, observations, _rows_of(facts, rows), state)
             result[now] = logits[now].to(result)
@@ -90,9 +111,11 @@ class Policy:
         if self.is_recurrent and isinstance(logits, tuple) and len(logits) == 2:
             logits, state = logits
         shape = len(view), view.rules.num_actions
+        if isinstance(logits, Tensor) and logits.shape == (len(view), KNOCK + 1):
+            logits = logits[:, : view.rules.num_actions]  # it may know dogs, and play without them
         if not isinstance(logits, Tensor) or logits.shape != shape:
             found = tuple(logits.shape) if isinstance(logits, Tensor) else type(logits).__name__
-            hint = "; one with a memory is forward(observations, state)" * (found == "tuple")
+            hint = "; one with a memory is forward(observations, state)" if found == "tuple" else ""
             raise ValueError(
                 f"the network must give a tensor of logits of shape {shape}, not {found}{hint}"
             )
@@ -128,9 +151,10 @@ class Policy:
 
 def policy_of(network: Network | BaseAlgorithm, encoding: object) -> Policy:
     """The `encoding` is by default the network's attribute of that name, or else "flat"."""
-    if isinstance(network, BaseAlgorithm | BasePolicy):
+    inner = uncompiled(network.policy if isinstance(network, BaseAlgorithm) else network)
+    if isinstance(inner, BasePolicy):
         seen = as_trained(network, None if encoding is None else encoding_from(encoding))
-        return Policy(network.policy if isinstance(network, BaseAlgorithm) else network, *seen)
+        return Policy(inner, *seen)
     if isinstance(network, type) or not callable(network):
         raise ValueError(f"{show(network)} is not a network: give a torch module or a function")
     if encoding is None:
@@ -138,8 +162,14 @@ def policy_of(network: Network | BaseAlgorithm, encoding: object) -> Policy:
     return Policy(network, encoding_from(encoding))
 
 
+def uncompiled(network: T) -> T:
+    """The module inside what `torch.compile` gives, whose weights have their plain names."""
+    return cast(T, getattr(network, "_orig_mod", network))
+
+
 def _later_parameters(network: Network) -> list[str]:
     """The names of those after the first, which is for the observations whatever it is called."""
+    network = uncompiled(network)
     try:
         return list(signature(getattr(network, "forward", network)).parameters)[1:]
     except (TypeError, ValueError):  # a traced module's cannot be read
@@ -164,7 +194,8 @@ def _module_of(network: Network) -> nn.Module:
 @contextmanager
 def eval_mode(network: Network) -> Iterator[None]:
     """Dropout is off and batch norm is fixed, and afterwards each module's mode is as it was."""
-    thread, switched = threading.get_ident(), list[nn.Module]()
+    thread = threading.get_ident()
+    switched: list[nn.Module] = []
 
     def switch(module: nn.Module, *_: object) -> None:
         for part in module.modules() if threading.get_ident() == thread else ():

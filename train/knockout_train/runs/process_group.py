@@ -1,6 +1,7 @@
 """The processes that train together under torchrun, or the one that trains alone."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +13,15 @@ import torch
 import torch.distributed as dist
 from torch import nn
 
+from knockout_env.util import seeded_globals
+
+from .settings import Settings
+
 T = TypeVar("T")
+
+# Torch has one generator and one count of threads for the whole process. So runs on several
+# threads take turns, and each gives the weights that it would alone.
+ONE_AT_A_TIME = threading.RLock()
 
 _GROUPS = count()
 
@@ -58,8 +67,7 @@ class ProcessGroup:
             dist.all_reduce(flat, group=self.gloo)
             nn.utils.vector_to_parameters(flat.to(self.device), gradients)
 
-    @contextmanager
-    def working_on(self, device: str, threads: int) -> Iterator[None]:
+    def use_device(self, device: str) -> None:
         if device == "cuda" and self.size > 1:
             device = f"cuda:{os.environ['LOCAL_RANK']}"
         try:
@@ -68,12 +76,17 @@ class ProcessGroup:
         except (RuntimeError, AssertionError, ImportError) as error:
             reason = str(error).splitlines()[0][:120]
             raise ValueError(f"device {device!r} cannot be used: {reason}") from None
-        threads_before = torch.get_num_threads()
-        torch.set_num_threads(threads)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(threads_before)
+
+    @contextmanager
+    def turn(self, settings: Settings) -> Iterator[None]:
+        """Set torch up for a stretch of this run's work, and afterwards put it back."""
+        with ONE_AT_A_TIME, seeded_globals(settings.seed), torch.enable_grad():
+            threads_before = torch.get_num_threads()
+            torch.set_num_threads(settings.threads)
+            try:
+                yield
+            finally:
+                torch.set_num_threads(threads_before)
 
 
 @cache

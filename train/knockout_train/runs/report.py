@@ -4,10 +4,14 @@ from typing import TypedDict
 
 
 class Report(TypedDict, total=False):
+    """It also has the figures that the learner's last update returned, such as `loss`."""
+
     updates: int
-    steps: int
+    steps: int  # the learner's decisions
+    moves: int  # all that the engine made for it; a run that began before 3.0 has none
     seconds: float
     fraction: float  # of the budget
+    algo: str
     milestone: int  # with `report_steps`, the round number of steps that it reports on
     against: str  # whom it is scored against
     players: int  # at that table
@@ -16,11 +20,3 @@ class Report(TypedDict, total=False):
     win_rate_high: float
     exploitability: float  # of its best moves, with `report_exact`
     exploitability_sampled: float  # of moves drawn from its probabilities
-    loss: float
-    value_loss: float
-    entropy: float
-    kl: float
-    approx_kl: float  # MaskablePPO's name for it
-    clip_fraction: float
-    explained_variance: float
-    forks: int  # the moves not made that an update of `rollout` or `vine` played out

@@ -1,8 +1,11 @@
 """sb3-contrib's MaskablePPO, in one seat against fixed opponents."""
 
 import io
+import math
 from pathlib import Path
 
+import numpy as np
+import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 from torch import Tensor, nn
@@ -11,30 +14,33 @@ from knockout_agents.policy import MOVE_ENCODINGS
 from knockout_env.game import family_seed
 from knockout_env.util import write_atomically
 
-from ..runs.folder import SB3_FILE
-from ..runs.inputs import Inputs
-from ..runs.learner import Learner
-from ..runs.process_group import ProcessGroup
-from ..runs.report import Report
-from ..runs.settings import Settings
+from ..runs.files import SB3_FILE
+from ..runs.learner import Figures, Learner
+from ..runs.settings import MaskablePpoSettings
 from .move_policy import MovePolicy
 from .vec_env import WhistVecEnv
 
-TABLES, STEPS_PER_TABLE = 256, 32
+TABLES = 256
+STEPS_PER_TABLE = 32
+FIGURES = "loss", "value_loss", "approx_kl", "clip_fraction", "explained_variance"
 
 
 class MaskablePpo(Learner):
-    def __init__(self, settings: Settings, inputs: Inputs, group: ProcessGroup) -> None:
-        super().__init__(settings, inputs, group)
-        if group.size > 1:
+    Settings = MaskablePpoSettings
+    settings: MaskablePpoSettings
+    unsaved = ("_envs", "_model", "_numpy_state", "_torch_state")
+
+    def _starting_policy(self) -> nn.Module:
+        settings = self.settings
+        if self._group.size > 1:
             raise ValueError(f"only self-play trains in several processes, not {settings.algo}")
-        assert inputs.against
+        assert self.opponents
         self._envs = WhistVecEnv(
             TABLES,
-            opponents=inputs.against,
+            opponents=self.opponents,
             illegal_action="raise",
-            encoding=inputs.encoding,
-            reward=inputs.reward,
+            encoding=self.encoding,
+            reward=self.reward,
             rules=settings.rules(settings.players[0]),
             **settings.seating,
         )
@@ -52,35 +58,52 @@ class MaskablePpo(Learner):
             seed=settings.seed % 2**32,
             device=settings.device,
         )
-        self._model.set_logger(Logger(None, []))
-        self.policy = self.networks = self._model.policy
-        self.optimizer = self._model.policy.optimizer
+        return self._model.policy
 
-    def update(self, number: int, remaining: float) -> tuple[int, Report]:
+    def setup(self) -> None:
+        self._model.set_logger(Logger(None, []))
+        self.optimizer = self._model.policy.optimizer
+        self._keep_generators()
+
+    def update(self, remaining: float) -> Figures:
         # This counts at the first reset only. Tables get consecutive seeds, so runs 0 and 1 would
         # otherwise share nearly all their games.
-        self._envs.seed(family_seed(self.settings.seed, number) // 2)
+        self._envs.seed(family_seed(self.settings.seed, self.updates) // 2)
         self._model.lr_schedule = lambda _: self.settings.learning_rate * remaining
-        self._model.learn(TABLES * STEPS_PER_TABLE, reset_num_timesteps=False, log_interval=2**62)
-        logged = {name: float(value) for name, value in self._model.logger.name_to_value.items()}
-        return TABLES * STEPS_PER_TABLE, Report(
-            loss=logged["train/loss"],
-            value_loss=logged["train/value_loss"],
-            approx_kl=logged["train/approx_kl"],
-            clip_fraction=logged["train/clip_fraction"],
-            explained_variance=logged["train/explained_variance"],
-        )
+        steps = TABLES * STEPS_PER_TABLE
+        moves_before = self._opponents_moves()
 
-    def weights(self) -> dict[str, Tensor]:
+        np.random.set_state(self._numpy_state)  # noqa: NPY002
+        torch.set_rng_state(self._torch_state)
+        self._model.learn(steps, reset_num_timesteps=False, log_interval=2**62)
+        self._keep_generators()
+
+        self.steps += steps
+        self.moves += steps + self._opponents_moves() - moves_before
+        figures = {name: self._model.logger.name_to_value[f"train/{name}"] for name in FIGURES}
+        if math.isnan(figures["explained_variance"]):  # there was no variance to explain
+            del figures["explained_variance"]
+        return figures
+
+    def _keep_generators(self) -> None:
+        """SB3 seeds the global ones once, and expects to find them as it left them."""
+        self._numpy_state = np.random.get_state()  # noqa: NPY002
+        self._torch_state = torch.get_rng_state()
+
+    def _opponents_moves(self) -> int:
+        return sum(opponent.moves for opponent in self._inputs.against or ())
+
+    def _weights(self) -> tuple[str, dict[str, Tensor]]:
         """The layers that choose a move, named as `PolicyAgent` reads them."""
         policy = self._model.policy
         if isinstance(policy, MovePolicy):
-            return policy.get_submodule("mlp_extractor.scorer").state_dict()
+            return "scorer", policy.get_submodule("mlp_extractor.scorer").state_dict()
         layers = [*policy.mlp_extractor.policy_net, policy.action_net]
         linear = nn.ModuleList(layer for layer in layers if isinstance(layer, nn.Linear))
-        return linear.state_dict(prefix="layers.")
+        return "mlp", linear.state_dict(prefix="layers.")
 
-    def export(self, out: Path, steps: int) -> None:
-        self._model.num_timesteps, saved = steps, io.BytesIO()
+    def _export(self, out: Path) -> None:
+        self._model.num_timesteps = self.steps
+        saved = io.BytesIO()
         self._model.save(saved, exclude=["lr_schedule"])
         write_atomically(out / SB3_FILE, saved.getvalue())

@@ -1,1 +1,1 @@
-"""Self-play: collecting games, the networks, and the learners."""
+"""Our own learners, and their optimizer."""

@@ -11,15 +11,19 @@ import torch
 from torch import Tensor
 
 from ..networks.policy import Policy
-from ..runs.report import Report
-from .ppo import Experience, Ppo, log_probs_of
+from ..runs.learner import Figures
+from ..runs.settings import ActorCriticSettings
+from .ppo import ActorCritic, Experience, log_probs_of
 
 STEP_SIZE = 2.0  # for advantages of unit spread
 
 
-class MirrorDescent(Ppo):
-    def improve(self, tables: list[Experience]) -> Report:
-        self._before = Policy(copy.deepcopy(self.policy), self.inputs.encoding)
+class MirrorDescent(ActorCritic):
+    Settings = ActorCriticSettings
+    unsaved = (*ActorCritic.unsaved, "_before")
+
+    def improve(self, tables: list[Experience]) -> Figures:
+        self._before = Policy(copy.deepcopy(self.policy), self.encoding)
         return super().improve(tables)
 
     def objective(

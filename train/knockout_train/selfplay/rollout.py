@@ -14,32 +14,35 @@ import torch
 from knockout_env import Batch, View
 from knockout_env.game import Ints
 
-from ..runs.report import Report
-from .forks import ForkedGames, Forks
+from ..playing.forks import ForkedGames, Forks
+from ..playing.table import Floats
+from ..runs.learner import Figures
+from ..runs.settings import RolloutSettings
 from .loop import SelfPlay
-from .table import Floats
 
 CLOSE = 0.15  # a move that seems to trail by this many standard deviations is tried half the time
 PRIOR_FORKS = 30  # a kind of decision starts with so many forks' worth of the overall deviation
 
 
 class RolloutIteration(SelfPlay):
-    cost_exponent = 3  # a larger table has more decisions, and each has more forks, and longer ones
+    Settings = RolloutSettings
 
-    def learn_from(self, batches: Iterable[Batch]) -> tuple[int, Report]:
-        played = [ForkedGames(self, batch, self.other_moves) for batch in batches]
-        return sum(one.decisions for one in played), self.improve(standardized(played))
+    _cost_exponent = 3  # a larger table has more decisions, each with more forks, and longer ones
+
+    def learn_from(self, batches: Iterable[Batch]) -> Figures:
+        played = [self.forked(batch, self.other_moves) for batch in batches]
+        return self.improve(standardized(played))
 
     def other_moves(self, made: Ints, logits: Floats) -> Floats:
         """(games, actions): 1 for each move to try. The further one trails, the rarer that is."""
         games, moves = np.nonzero(logits > -np.inf)
         trails = self.settings.entropy * (logits.max(axis=1)[games] - logits[games, moves])
-        chance = (moves != made[games]) / (1 + (trails / CLOSE) ** 2)
+        chance = np.where(moves == made[games], 0, 1 / (1 + (trails / CLOSE) ** 2))
         tried = np.zeros_like(logits)
         tried[games, moves] = self.rng.random(len(games)) < chance
         return tried
 
-    def improve(self, tables: list[Forks]) -> Report:
+    def improve(self, tables: list[Forks]) -> Figures:
         losses = []
         for batch in self.minibatches(tables):
             logits = self.player.forward(
@@ -49,10 +52,11 @@ class RolloutIteration(SelfPlay):
             error = (self.settings.entropy * logits - batch.gain).where(tried, 0)
             # Only differences between moves count, so each position's mean error is taken out.
             squares = error.square().sum() - (error.sum(dim=1).square() / tried.sum(dim=1)).sum()
-            self.descend(loss := squares / max(len(error), 1))
+            loss = squares / max(len(error), 1)
+            self.descend(loss)
             losses.append(loss.item())
         forks = sum(int(table.weight.sum()) for table in tables)
-        return Report(loss=float(np.mean(losses)), forks=forks)
+        return {"loss": np.mean(losses), "forks": forks}
 
 
 def standardized(played: list[ForkedGames]) -> list[Forks]:
@@ -61,7 +65,8 @@ def standardized(played: list[ForkedGames]) -> list[Forks]:
     A late call swings the game six times as far as an early discard, and its noise would drown
     the rest. This also makes the scale of a user's reward immaterial.
     """
-    tables, views = [one.forks for one in played], [one.view for one in played]
+    tables = [one.forks for one in played]
+    views = [one.view for one in played]
     kind = np.concatenate([_kind_of_decision(view) for view in views])
     squares = torch.cat([table.gain.square().sum(dim=1) for table in tables]).cpu().numpy()
     forks = torch.cat([table.weight.sum(dim=1) for table in tables]).cpu().numpy()
@@ -78,4 +83,5 @@ def standardized(played: list[ForkedGames]) -> list[Forks]:
 
 def _kind_of_decision(view: View) -> Ints:
     """(games,): a number for the hand size, the players still in, and whether it is a call."""
-    return np.asarray((view.hand_size * 8 + view.alive.sum(axis=1)) * 2 + (view.trump < 0))
+    parts = view.hand_size, view.alive.sum(axis=1), view.trump < 0
+    return np.asarray(np.ravel_multi_index(parts, (14, 8, 2)))

@@ -41,7 +41,8 @@ def _direction(state: dict[str, Tensor], gradient: Tensor) -> Tensor:
         state.setdefault(f"spread{side}", covariance).lerp_(covariance, 1 - BETA2)
         if step % PRECONDITIONING_FREQUENCY == 1:
             before = state.get(f"basis{side}")
-            basis = torch.linalg.eigh(state[f"spread{side}"].double())[1].to(gradient).contiguous()
+            spread = state[f"spread{side}"].cpu().double()  # Apple's GPUs have no doubles
+            basis = torch.linalg.eigh(spread).eigenvectors.to(gradient).contiguous()
             state[f"basis{side}"] = basis
             if before is not None:  # carry the second moments over to the new basis
                 overlap = (basis.T @ before).square()

@@ -14,18 +14,21 @@ import torch
 from knockout_env import Batch
 from knockout_env.game import Ints
 
-from ..runs.report import Report
-from .forks import ForkedGames, Forks
+from ..playing.forks import Forks
+from ..playing.table import Floats
+from ..runs.learner import Figures
+from ..runs.settings import VineSettings
 from .loop import SelfPlay
-from .table import Floats
 
 SPREAD = 0.07  # of a close move's effect; with it, `entropy` means what it does in PPO
 
 
 class Vine(SelfPlay):
-    def learn_from(self, batches: Iterable[Batch]) -> tuple[int, Report]:
-        played = [ForkedGames(self, batch, self.second_moves) for batch in batches]
-        return sum(one.decisions for one in played), self.improve([one.forks for one in played])
+    Settings = VineSettings
+    settings: VineSettings
+
+    def learn_from(self, batches: Iterable[Batch]) -> Figures:
+        return self.improve([self.forked(batch, self.second_moves).forks for batch in batches])
 
     def second_moves(self, made: Ints, logits: Floats) -> Floats:
         """(games, actions): each other move forks with `forks` times its probability.
@@ -33,18 +36,21 @@ class Vine(SelfPlay):
         Its weight makes pairs of moves count as the product of their probabilities.
         """
         probs = torch.from_numpy(logits).softmax(dim=1).numpy()
-        first, eager = (np.arange(len(made)), made), np.float32(self.settings.forks)
-        taken, probs[first] = probs[first], 0
+        eager = np.float32(self.settings.forks)
+        games = np.arange(len(made))
+        taken = probs[games, made]
+        probs[games, made] = 0
         row, other = np.nonzero(probs > 1e-6)
         chosen = self.rng.random(len(row)) < eager * probs[row, other]
-        row, other = row[chosen], other[chosen]
+        row = row[chosen]
+        other = other[chosen]
         # A pair can come up either way round.
         rate = np.minimum(1 / probs[row, other], eager) + np.minimum(1 / taken[row], eager)
         weight = np.zeros_like(probs)
         weight[row, other] = 1 / rate
         return weight
 
-    def improve(self, tables: list[Forks]) -> Report:
+    def improve(self, tables: list[Forks]) -> Figures:
         losses = []
         for batch in self.minibatches(tables):
             logits = self.player.forward(
@@ -52,7 +58,8 @@ class Vine(SelfPlay):
             )
             lead = (logits - logits.gather(1, batch.made)).where(batch.weight > 0, 0)
             excess = self.entropy_coefficient * lead / 2 - batch.gain / SPREAD
-            self.descend(loss := (batch.weight / batch.weight.sum() * lead * excess).sum())
+            loss = (batch.weight / batch.weight.sum() * lead * excess).sum()
+            self.descend(loss)
             losses.append(loss.item())
         forks = sum(int(table.weight.count_nonzero()) for table in tables)
-        return Report(loss=float(np.mean(losses)), forks=forks)
+        return {"loss": np.mean(losses), "forks": forks}

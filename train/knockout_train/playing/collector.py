@@ -11,11 +11,11 @@ from torch import Tensor
 from knockout_env import Batch
 from knockout_env.encodings import AnyEncoding
 from knockout_env.envs import Opponents
-from knockout_env.game import check_rng
+from knockout_env.game import Bools, Ints, check_rng
 from knockout_env.util import instance_of, number, show, stored
 
-from ..networks.policy import Network, policy_of
-from .table import Playthrough, Table
+from ..networks.policy import Network, Policy, policy_of
+from .table import Floats, Playthrough, TrainingTable
 
 ILLEGAL = -1e9  # a logit; with -inf, the entropy would be NaN
 
@@ -44,11 +44,12 @@ class Trajectories:
         if not isinstance(values, Tensor | np.ndarray) or values.shape != (len(self),):
             found = tuple(values.shape) if hasattr(values, "shape") else show(values)
             raise ValueError(f"values must be a tensor of shape {(len(self),)}, not {found}")
-        values, goes_on = torch.as_tensor(values).to(self.reward), ~self.done
-        advantages = td_errors = self.reward + goes_on * values.roll(-1) - values
+        values = torch.as_tensor(values).to(self.reward)
+        td_errors = self.reward + values.roll(-1).masked_fill(self.done, 0) - values
+        advantages = td_errors
         longest = np.diff(np.flatnonzero(self.done.cpu()), prepend=-1).max()
         for _ in range(longest - 1):
-            advantages = td_errors + gae_lambda * goes_on * advantages.roll(-1)
+            advantages = td_errors + gae_lambda * advantages.roll(-1).masked_fill(self.done, 0)
         return advantages
 
 
@@ -72,42 +73,65 @@ def collect(
     With the batch's reward "win", an episode is a round, and pays the chance to win that a table of
     `values` from `round_values` gives. With any other, it is a game, and pays what the batch does.
     """
-    if instance_of("batch", batch, Batch).done.all():
-        raise ValueError("every game of the batch is over; make a new one, or call its reset()")
-    player, rng = policy_of(policy, encoding), check_rng(rng)
-    table, device = Table(batch, against, seat, team, values), player.device
-    games, steps, accounts, positions = Playthrough(table, batch), [], [], []
+    instance_of("batch", batch, Batch)
+    player = policy_of(policy, encoding)
+    return play(player, TrainingTable(batch, against, seat, team, values), batch, check_rng(rng))
 
+
+def play(
+    player: Policy, table: TrainingTable, batch: Batch, rng: np.random.Generator
+) -> Trajectories:
+    if batch.done.all():
+        raise ValueError("every game of the batch is over; make a new one, or call its reset()")
+    games = Playthrough(table, batch)
+    decisions = []
+    accounts = []
+    positions = []
     while len(games.batch):
-        actions, ours = np.empty(len(games.batch), np.int64), table.learner_on_turn(games.batch)
+        actions = np.empty(len(games.batch), np.int64)
         table.ask_opponents(games.batch, actions, rng)
+        ours = table.learner_on_turn(games.batch)
         if len(here := games.batch[ours]):
-            if not isinstance(seen := player.observe(view := here.view()), Tensor):
-                raise ValueError("collect cannot keep observations that are dicts")
-            legal = torch.as_tensor(here.action_mask().view(np.bool_), device=device)
-            log_probs = masked(player.logits(view, seen), legal)
-            action = _sample(log_probs, rng)
-            actions[ours], log_prob = action.cpu().numpy(), log_probs.gather(1, action[:, None])
-            steps.append((seen, legal, action, log_prob[:, 0]))
-            accounts.append((its := games.accounts(ours), games.earned.flat[its]))
+            seen, legal, action, log_prob = _decide(player, here, rng)
+            actions[ours] = action.cpu().numpy()
+            decisions.append((seen, legal, action, log_prob))
+            account = games.accounts(ours)
+            accounts.append((account, games.earned.flat[account]))
             positions.append(here)
         games.step(actions)
-
-    if not steps:
+    if not decisions:
         raise ValueError("the policy has no move to make in any game of the batch")
+
     account, so_far = map(np.concatenate, zip(*accounts, strict=True))
-    game, _, seats = np.unravel_index(account, games.earned.shape)
-    order = np.lexsort((seats, game))
-    account, so_far = account[order], so_far[order]
-    done = np.diff(account, append=-1) != 0
-    # A decision earns what is paid until the next, and the first also what was paid before it.
-    by_next = np.where(done, games.earned.flat[account], np.roll(so_far, -1))
-    reward = by_next - np.where(np.roll(done, 1), 0, so_far)
-    places = torch.from_numpy(order.argsort()).to(device)
-    tensors = [_arranged(pieces, places) for pieces in zip(*steps, strict=True)]
-    facts = reward.astype(np.float32), done, game[order], seats[order]
-    tensors += [torch.as_tensor(fact, device=device) for fact in facts]
+    game, _, seat = np.unravel_index(account, games.earned.shape)
+    order = np.lexsort((seat, game))
+    reward, done = _rewards(account[order], so_far[order], games.earned)
+    places = torch.from_numpy(order.argsort()).to(player.device)
+    tensors = [_arranged(pieces, places) for pieces in zip(*decisions, strict=True)]
+    facts = reward, done, game[order], seat[order]
+    tensors += [torch.as_tensor(fact, device=player.device) for fact in facts]
     return Trajectories(*tensors, positions=joined(positions)[order])  # type: ignore[misc, arg-type]
+
+
+def _decide(
+    player: Policy, batch: Batch, rng: np.random.Generator
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The observations, the masks, the sampled actions and their log-probabilities."""
+    view = batch.view()
+    if not isinstance(seen := player.observe(view), Tensor):
+        raise ValueError("collect cannot keep observations that are dicts")
+    legal = torch.as_tensor(batch.action_mask().view(np.bool_), device=player.device)
+    log_probs = masked(player.logits(view, seen), legal)
+    action = _sample(log_probs, rng)
+    return seen, legal, action, log_probs.gather(1, action[:, None])[:, 0]
+
+
+def _rewards(account: Ints, so_far: Floats, earned: Floats) -> tuple[Floats, Bools]:
+    """A decision earns what is paid until the next, and the first also what was paid before it."""
+    done = np.diff(account, append=-1) != 0
+    is_first = np.roll(done, 1)
+    by_next = np.where(done, earned.flat[account], np.roll(so_far, -1))
+    return (by_next - np.where(is_first, 0, so_far)).astype(np.float32), done
 
 
 def masked(logits: Tensor, legal: Tensor) -> Tensor:
@@ -117,7 +141,7 @@ def masked(logits: Tensor, legal: Tensor) -> Tensor:
 
 def _sample(log_probs: Tensor, rng: np.random.Generator) -> Tensor:
     if log_probs.isnan().any():
-        raise FloatingPointError("the policy's logits are not finite")
+        raise FloatingPointError("the policy's logits are NaN or infinite")
     totals = log_probs.softmax(dim=1).cumsum(dim=1)
     draws = torch.as_tensor(1 - rng.random((len(totals), 1), np.float32), device=totals.device)
     return (totals < draws * totals[:, -1:]).sum(dim=1)

@@ -6,23 +6,27 @@ without asking anyone.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from knockout_agents import round_values, step_round
 from knockout_env import Agent, Batch
-from knockout_env.agent import ask, one_for_each_seat, ready_opponents
-from knockout_env.envs import Opponents
-from knockout_env.game import Bools, Ints, checked_team
-from knockout_env.util import whole_number
+from knockout_env.agent import ask_seated
+from knockout_env.envs import Opponents, Seating
+from knockout_env.game import Bools, Ints, moves_made
 
 Floats = NDArray[np.floating]
 
 
-class Table:
-    """The rules and the reward are the batch's. A place counts on from the learner, who is at 0."""
+class _Seating(Seating):
+    def drawn_seats(self, seeds: Ints) -> Ints:
+        """Not the envs' draw, since a seed's trained weights depend on this one."""
+        return seeds % self.rules.num_players
+
+
+class TrainingTable:
+    """The rules and the reward are the batch's."""
 
     def __init__(
         self,
@@ -32,70 +36,71 @@ class Table:
         team: Sequence[int] | None = None,
         values: NDArray[np.float64] | None = None,
     ) -> None:
-        rules, self._players = batch.rules, batch.rules.num_players
+        rules = batch.rules
+        self.moves = 0  # all that `step` has made, the forced ones too
         self.by_rounds = batch.reward == "win"
         if values is not None and not self.by_rounds:
             raise ValueError('values stand in for the reward "win", and this batch has another')
         self._values = round_values(rules) if values is None and self.by_rounds else values
-        self._seat = None if seat is None else whole_number("seat", seat, 0, self._players - 1)
-        self._team = [0] if team is None else checked_team(team, rules)
-        self._opponents: list[tuple[Agent, list[int]]] = []  # each with its places
+        self._seating = _Seating(rules, seat, team)
+        self._opponents: dict[int, Agent] = {}
         if against is not None:
-            given = ready_opponents(against, rules)
-            seated = np.array([-1, *one_for_each_seat(list(range(len(given))), rules)])
-            for number, one in enumerate(given):
-                self._opponents.append((one, list(*np.where(seated == number))))
-        elif self._seat != 0:
+            self._opponents, self._lineup = self._seating.lineup(against)
+        elif self._seating.seat != 0:
             raise ValueError("the policy has every seat unless it plays `against` others")
 
     def in_play(self, batch: Batch) -> Bools:
         """(games,): where the learner has more to decide, or more to earn."""
         if not self._opponents:
             return ~batch.done
-        alive = batch.alive if self.by_rounds else self._for_team(batch.alive)
-        return np.asarray(~batch.done & alive[np.arange(len(batch)), self._learner(batch)])
+        alive = batch.alive if self.by_rounds else self._seating.for_team(batch.alive)
+        learner = self._seating.learner(batch.seeds)
+        return np.asarray(~batch.done & alive[np.arange(len(batch)), learner])
 
     def learner_on_turn(self, batch: Batch) -> Bools:
-        return np.asarray((batch.current_player == self._learner(batch)) | (not self._opponents))
+        if not self._opponents:
+            return np.ones(len(batch), np.bool_)
+        return np.asarray(batch.current_player == self._seating.learner(batch.seeds))
 
     def ask_opponents(self, batch: Batch, actions: Ints, rng: np.random.Generator) -> None:
         """Fill in `actions` (games,) where it is their turn."""
-        on_turn = (batch.current_player - self._learner(batch)) % self._players
-        for agent, places in self._opponents:
-            if (theirs := np.isin(on_turn, places)).any():
-                actions[theirs] = ask(agent, batch.view(theirs), rng)
+        if self._opponents:
+            seated = self._lineup[self._seating.places(batch.seeds)]
+            theirs = ~self.learner_on_turn(batch)
+            agents = {key: (agent, rng) for key, agent in self._opponents.items()}
+            actions[theirs] = ask_seated(batch, agents, seated, theirs)[theirs]
 
     def step(self, batch: Batch, actions: Ints) -> tuple[Bools, Floats]:
         """Returns where the episode has ended (games,), and each seat's pay (games, players)."""
         if self.by_rounds:
+            before = moves_made(batch)
             ended, chances = step_round(batch, actions, self._values)
-            return ended, self._for_team(chances)
-        ended, paid = np.zeros(len(batch), np.bool_), np.zeros((len(batch), self._players))
+            self.moves += int((moves_made(batch) - before).sum())
+            return ended, self._seating.for_team(chances)
+        ended = np.zeros(len(batch), np.bool_)
+        paid = np.zeros(batch.alive.shape)
         moving = ~ended
         while moving.any():
             rewards, done = batch.step(actions, moving)
-            paid, ended = paid + rewards, ended | done | ~self.in_play(batch)
+            self.moves += int(moving.sum())
+            paid += rewards
+            ended |= done | ~self.in_play(batch)
             mask = batch.action_mask()
-            actions, moving = mask.argmax(axis=1), ~ended & (mask.sum(axis=1) == 1)
-        return ended, self._for_team(paid)
-
-    def _learner(self, batch: Batch) -> Ints | int:
-        return batch.seeds % self._players if self._seat is None else self._seat
-
-    def _for_team(self, by_seat: NDArray[Any]) -> NDArray[Any]:
-        """(games, players): the sum over each seat's team. For flags, whether any is set."""
-        shares = [np.roll(by_seat, -place, axis=1) for place in self._team]
-        return np.asarray(np.sum(shares, axis=0, dtype=by_seat.dtype))
+            actions = mask.argmax(axis=1)
+            moving = ~ended & (mask.sum(axis=1) == 1)
+        return ended, self._seating.for_team(paid)
 
 
 class Playthrough:
     """A copy of a batch, from which each game drops as it ends, and what its seats have earned."""
 
-    def __init__(self, table: Table, batch: Batch) -> None:
-        self._table, rules = table, batch.rules
+    def __init__(self, table: TrainingTable, batch: Batch) -> None:
+        rules = batch.rules
         self.earned = np.zeros((len(batch), rules.hand_size + 1, rules.num_players))  # by episode
         self.games = np.flatnonzero(table.in_play(batch))
-        self.batch, self._episodes = batch[self.games], np.zeros(len(self.games), np.int64)
+        self.batch = batch[self.games]
+        self._table = table
+        self._episodes = np.zeros(len(self.games), np.int64)
 
     def accounts(self, rows: Ints | Bools) -> Ints:
         """(rows,): where `earned.flat` counts the pay of the seat on turn, for this episode."""
@@ -106,5 +111,6 @@ class Playthrough:
         ended, paid = self._table.step(self.batch, actions)
         self.earned[self.games, self._episodes] += paid
         going = self._table.in_play(self.batch) if self._table.by_rounds else ~ended
-        self.batch, self.games = self.batch[going], self.games[going]
+        self.batch = self.batch[going]
+        self.games = self.games[going]
         self._episodes = (self._episodes + ended)[going]

@@ -1,0 +1,1 @@
+"""Playing games for a learner, and keeping its decisions."""
