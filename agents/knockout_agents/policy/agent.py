@@ -1,5 +1,6 @@
 """Playing trained weights, in NumPy alone."""
 
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from knockout_env.encodings import AnyEncoding
 from knockout_env.game import Ints
 from knockout_env.util import StrPath, flag, show, stored
 
+from .few_games import FEW_GAMES, UNCLEAR, CompiledScorer
 from .networks import ARCHITECTURES, Floats, Precision, best_moves
 from .own_encoding import NAMES, encoding_for
 from .scores import ScoringAgent
@@ -26,6 +28,7 @@ from .weights import Weights, architecture_for, check_trained_for, load_weights
     more_rules="_more_rules",
     temperature="_temperature",
     any_rules="_any_rules",
+    drop=["_compiled"],
 )
 class PolicyAgent(ScoringAgent):
     """The network in a weights file or a run's folder. It plays at any table size.
@@ -33,6 +36,8 @@ class PolicyAgent(ScoringAgent):
     It makes its best move, or samples at a `temperature`. It refuses house rules that it was not
     trained for, unless `any_rules` is set. Only an `encoding` of your own needs to be given.
     """
+
+    speed = "batched"
 
     _own_encoding: AnyEncoding | None = None
     _more_rules: tuple[Rules, ...] = ()
@@ -71,6 +76,20 @@ class PolicyAgent(ScoringAgent):
             self._scores(Batch(1, seed=0, backend="numpy", **vars(self._rules)).view())
         except (KeyError, IndexError, TypeError, ValueError) as error:
             raise ValueError(f"{path} is damaged: its parts do not fit ({error!r})") from None
+
+    def act(self, view: View, rng: np.random.Generator) -> Ints:
+        if len(view) <= FEW_GAMES and not self._temperature and self._compiled:
+            self._check_rules(view.rules)
+            actions = self._compiled.choices(view)
+            if UNCLEAR not in actions.tolist():
+                return actions
+        return super().act(view, rng)
+
+    @cached_property
+    def _compiled(self) -> CompiledScorer | None:
+        if self._own_encoding is not None:
+            return None
+        return CompiledScorer.of(weights_of(self).architecture, NAMES[self._encoding], self._arrays)
 
     def _network(self, view: View, precision: Precision) -> Floats:
         forward = ARCHITECTURES[weights_of(self).architecture]
