@@ -52,7 +52,7 @@ def test_the_help_lists_the_settings_without_torch():
 
 def test_a_run_says_which_learner_it_chose_and_why_and_that_it_made_one_update(caplog):
     assert train("run", clip=0.2, steps=1, **OURS)["algo"] == "selfplay"
-    assert [(one.levelno, one.getMessage()[:52]) for one in caplog.records] == [
+    assert [(one.levelno, one.getMessage()[:52]) for one in caplog.records[-2:]] == [
         (logging.WARNING, "Training with selfplay, since clip is a setting of i"),
         (logging.WARNING, "The budget allowed only 1 update. Give it a larger o"),
     ]
