@@ -27,7 +27,6 @@ from .files import (
     readable,
     same_file,
     write_atomically,
-    writing,
 )
 from .global_rng import seeded_globals
 from .interrupts import SIGNALS, deferred, interruptible, stop_requested

@@ -10,11 +10,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 from .checks import flag, show
 
-T = TypeVar("T")
 StrPath = str | os.PathLike[str]
 
 TEXT_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251")
@@ -177,20 +176,6 @@ def _put_in_place(draft: Path, path: Path | Output, spare: Path) -> None:
 def write_atomically(path: Path | Output, content: str | bytes) -> None:
     with replacing(path) as file:
         file.write(content.encode(errors="replace") if isinstance(content, str) else content)
-
-
-def writing(path: Output, write: Callable[[Output, T], object], content: T) -> Callable[[], None]:
-    """A job for `do_each`, whose failure names its file."""
-
-    def job() -> None:
-        try:
-            write(path, content)
-        except (OSError, ValueError) as error:
-            reason = getattr(error, "strerror", None) or str(error)
-            named = str(path) in reason
-            raise OSError(reason if named else f"cannot write {path}: {reason}") from error
-
-    return job
 
 
 def do_each(jobs: Iterable[Callable[[], object]]) -> None:
