@@ -1,12 +1,16 @@
 import inspect
 import os
 import shutil
+from collections import namedtuple
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import ROOT, knockout, python
 
 from knockout_env.core import numba_problem
+from knockout_env.core.fingerprint import fingerprint
+from knockout_env.encodings.base import columns
 
 FIRST_DEALER = "import knockout_env as ko; print(ko.Batch(1, 2, seed=0).current_player[0])"
 
@@ -162,3 +166,19 @@ print("numba.np.arraymath" in sys.modules)
 """
     python("-c", script)
     assert python("-c", script).stdout == "False\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (1, 2),
+        (columns("a b"), columns("b a")),
+        (namedtuple("Pair", "a b"), namedtuple("Pair", "b a")),
+        (np.zeros(2), np.ones(2)),
+    ],
+)
+def test_a_kernel_is_compiled_again_when_a_constant_that_it_uses_changes(before, after):
+    first, same, changed = (
+        fingerprint([eval("lambda: USED", {"USED": value})]) for value in (before, before, after)
+    )
+    assert first == same != changed

@@ -28,5 +28,6 @@ def _contents(code: CodeType, names: dict[str, object]) -> list[object]:
         code.co_names,
         [_contents(one, names) if isinstance(one, CodeType) else one for one in code.co_consts],
         [one for one in used if isinstance(one, int | float | tuple)],
+        [one._fields for one in used if isinstance(one, type) and hasattr(one, "_fields")],
         [zlib.crc32(one.tobytes()) for one in used if isinstance(one, np.ndarray)],
     ]
