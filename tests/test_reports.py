@@ -159,6 +159,7 @@ def test_every_entrant_and_the_seed_are_in_all_three(shown):
     assert all(name in text for name in ["bot_0", "bot_1", "idle", "broken", "in line 3"])
     assert "There were too few games, so 1 of the 3 entrants sat in no game." in text
     assert "--seed 987654321" in text
+    assert list(rows(results)[0]) == list(rows(ARENA)[0])  # the columns keep their order
     assert {(row["agent"], row["against"], row["seed"]) for row in rows(results)} == {
         ("bot_0", "(mixed tables)", "987654321"),
         ("bot_1", "(mixed tables)", "987654321"),

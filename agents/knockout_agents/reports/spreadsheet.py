@@ -18,16 +18,20 @@ Row = dict[str, object]
 
 
 def as_csv(results: Results) -> str:
-    shared = {"format": FORMAT, "seed": results["seed"], "partial": results["partial"]}
-    rows = []
-    for section in layout_of(results).ending_on_the_answer():
-        for block in unfolded(section.blocks):
-            for subject, figures in _entries(block):
-                rows.append(_row(subject, figures, results) | results["rules"] | shared)
-    rows = rows or [dict(shared)]
+    rows = [
+        _row(subject, figures, results)
+        for section in layout_of(results).ending_on_the_answer()
+        for block in unfolded(section.blocks)
+        for subject, figures in _entries(block)
+    ]
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    cells = ([row.get(column) for column in columns] for row in rows)
-    return BYTE_ORDER_MARK + csv_lines([columns, *cells])
+    shared = results["rules"] | {
+        "format": FORMAT,
+        "seed": results["seed"],
+        "partial": results["partial"],
+    }
+    lines = [[*map(row.get, columns), *shared.values()] for row in rows or [{}]]
+    return BYTE_ORDER_MARK + csv_lines([[*columns, *shared], *lines])
 
 
 def _entries(block: Block) -> Iterator[tuple[Subject, Row]]:

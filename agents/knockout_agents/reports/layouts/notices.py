@@ -23,7 +23,8 @@ def notices_of(results: Results) -> list[Paragraph]:
     if changed := results.get("changed"):
         paragraphs.append(Paragraph(_change(changed), "warning"))
     if damaged := results.get("damaged_rows"):
-        damage = f"The store had {counted(damaged, 'damaged row')}, whose games were played again."
+        rows = counted(damaged, "damaged row")
+        damage = f"The store had {rows}. Any games that were lost were played again."
         paragraphs.append(Paragraph(damage, "warning"))
     return paragraphs
 
