@@ -295,6 +295,7 @@ class Batched:
 def test_a_faulty_bot_is_named_with_the_position_that_reproduces_it(kind, fault, cause, spend):
     def hang():
         spend(60)
+        return "AS"
 
     with pytest.raises(BotError, match=f"{kind.__name__} .*{cause}") as caught:
         evaluate(kind(hang if fault == "hang" else fault), games=200, time_limit=0.05)

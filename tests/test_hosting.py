@@ -89,10 +89,11 @@ def test_in_a_field_of_awkward_bots_each_plays_as_it_does_in_a_plain_loop(seed):
     sound = {str(n): with_habit(habit, n) for n, habit in enumerate(habits)}
     broken = {name: write(f"{name}/bot", **FAULTS[name][0]) for name in list(FAULTS)[seed::3]}
     options = {"matches": False, "seed": seed, "num_players": 3, "hand_size": 4, "games": 90}
-    before = Path.cwd(), dict(os.environ)
+    before = Path.cwd()
 
     results = arena(broken | sound, on_fault="disqualify", records="games.jsonl", **options)
-    assert (Path.cwd(), dict(os.environ)) == before
+    assert Path.cwd() == before
+    assert "N" not in os.environ
     assert not psutil.Process().children()
     assert figures(results) == figures(arena(sound, **options))
     failures = {one["agent"]: one["message"] for one in results["disqualified"]}

@@ -7,6 +7,7 @@ draw at the start would (Kuhn's theorem), and keeps the mixture a function of th
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import compress
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -43,6 +44,8 @@ class Mixture(BuiltInAgent):
     is then asked, and the mixture has no `probabilities` either.
     """
 
+    _opaque: bool | None = None  # a pickle of 2.0 may say that it hashes, and then plays on so
+
     def __init__(
         self, agents: Sequence[StrPath | Agent], weights: ArrayLike | None = None, per: str = "game"
     ) -> None:
@@ -51,11 +54,13 @@ class Mixture(BuiltInAgent):
         self.weights = _checked_weights(weights, len(agents))
         self.per = one_of("per", per, ("game", "round"))
         self.agents = [load_agent(agent) for agent in agents]
-        self._opaque = not all(
-            has_probabilities(agent) or is_compiled(agent)
-            for agent, weight in zip(self.agents, self.weights, strict=True)
-            if weight
-        )
+
+    @property
+    def _hashes(self) -> bool:
+        if self._opaque is not None:
+            return self._opaque
+        drawn = compress(self.agents, self.weights)
+        return not all(has_probabilities(agent) or is_compiled(agent) for agent in drawn)
 
     @property
     def speed(self) -> str | None:
@@ -66,7 +71,7 @@ class Mixture(BuiltInAgent):
     @property
     def probabilities(self) -> Callable[[View], Floats]:
         """`probabilities(view)` gives (games, actions): how often `act` makes each move."""
-        if self._opaque is not False:  # a pickle of 2.0 may hold None
+        if self._hashes:
             raise AttributeError("a member has no probabilities(view)")
         return self._probabilities
 
@@ -92,7 +97,7 @@ class Mixture(BuiltInAgent):
         games = _undecided(view)
         view = view[games]
         marks = check_rng(rng).random(len(games))
-        if self._opaque is not False:
+        if self._hashes:
             weights = np.tile(self.weights, (len(view), 1))
             marks = self._hashed(view)
         else:
