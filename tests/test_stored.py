@@ -144,7 +144,7 @@ def test_no_pickle_names_a_private_path_or_attribute(today, monkeypatch):
     inspector.dump([today, list(filter(callable, public_things()))])
     assert not private_paths(file.getvalue())
     assert not inspector.undeclared
-    bases = {ko.Agent, ka.Bot}
+    bases = {ko.Agent, ka.Bot, kt.Learner}
     assert set(filter(inspect.isclass, public_things())) - bases - inspector.met == set()
 
 
