@@ -20,7 +20,7 @@ from helpers import knockout
 import knockout_env as ko
 from knockout_agents import BotError, arena, evaluate, exploit
 from knockout_agents.scoring import shards
-from knockout_env.agent.hosting import host, launcher, players
+from knockout_env.agent.hosting import host, inside, launcher, players
 
 pytestmark = pytest.mark.slow
 
@@ -211,7 +211,7 @@ def test_a_bot_plays_alike_by_name_as_an_object_and_where_there_is_no_fork(monke
 
 def without_a_fork():
     launcher.CAN_FORK = False
-    host.main()
+    inside.main()
 
 
 def test_a_bot_is_imported_by_its_own_name_and_needs_no_numba():
@@ -273,7 +273,7 @@ def test_no_process_outlives_a_scorer_that_is_killed(workers):
         with suppress(psutil.NoSuchProcess):
             return process.status() != psutil.STATUS_ZOMBIE
 
-    child = "subprocess.Popen(['sleep', '600'])"
+    child = "subprocess.Popen(['sleep', '600'], start_new_session=sys.platform == 'linux')"
     bot = write("bot", f"{child}, open('thinking', 'w'), ctypes.PyDLL(None).sleep(600)")
     run = started("eval", bot, "--workers", workers)
     family = run.children(recursive=True)

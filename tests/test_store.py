@@ -16,7 +16,7 @@ from awkward import figures, write
 from helpers import SAMPLES, knockout, python
 
 import knockout_env as ko
-from knockout_agents import Bot, arena, compare, evaluate
+from knockout_agents import Bot, ProgramAgent, arena, compare, evaluate
 from knockout_agents.scoring import reuse
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*of which only")
@@ -150,6 +150,22 @@ def test_entrants_that_differ_only_in_an_option_or_a_folder_are_not_confused():
     options = {"games": 8, "mixed": False, **TINY}
     results = arena(field, store="store", trust_store=True, **options)
     assert figures(results) == figures(arena(field, **options))
+
+
+@pytest.mark.parametrize("named", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_program_is_known_by_the_files_in_its_command(named):
+    Path("play.py").write_text(
+        "import json, sys\n"
+        "for line in sys.stdin:\n"
+        "    print(json.dumps({'move': json.loads(line)['legal'][0]}), flush=True)"
+    )
+    command = f"{sys.executable} -SB play.py --book=book.txt"
+    reused = []
+    for text in ("old", "old", "new"):
+        Path("book.txt").write_text(text)
+        agent = f"program:{command}" if named else ProgramAgent(command)
+        reused.append(evaluate(agent, games=2, store="store", **TINY)["games_reused"])
+    assert reused == [0, 2, 0]
 
 
 def test_an_object_is_known_by_its_state_and_its_code():

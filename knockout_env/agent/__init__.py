@@ -10,7 +10,7 @@ from .capabilities import (
     moves_singly,
     valid_time_limit,
 )
-from .descriptions import WEIGHTS_FILE, files_of, name_of, parse_spec
+from .descriptions import WEIGHTS_FILE, files_named_in, files_of, name_of, parse_spec
 from .generators import is_generator
 from .hosting.clock import NO_GAME, Fault, noticing_pauses
 from .hosting.host import Host

@@ -107,9 +107,7 @@ def files_of(agent: object) -> list[Path]:
     files += sources.files if sources else []
     for text in _texts_in(spec.options):
         files += files_of(text)  # an option may be another agent, a network or an encoding
-        for word in filter(_exists, _words_in(text)):
-            file = Path(word).expanduser()
-            files += sources_of_file(file).files if file.suffix == ".py" else [file]
+        files += files_named_in(text)
     return list(dict.fromkeys(file.resolve() for file in files))
 
 
@@ -121,12 +119,16 @@ def _texts_in(option: object) -> Iterator[str]:
             yield from _texts_in(item)
 
 
-def _words_in(text: str) -> list[str]:
-    """The whole text, each word if it is a command, and the value of each --flag=value."""
+def files_named_in(text: str) -> list[Path]:
+    """By the whole text, by its words if it is a command, or by a --flag=value among those."""
     words = [text]
     with suppress(ValueError):
         words += shlex.split(text)
-    return words + [word.partition("=")[2] for word in words if "=" in word]
+    words += [word.partition("=")[2] for word in words if "=" in word]
+    files = []
+    for file in (Path(word).expanduser().resolve() for word in words if _exists(word)):
+        files += sources_of_file(file).files if file.suffix == ".py" else [file]
+    return files
 
 
 def _agent_file(target: str) -> Path:

@@ -4,11 +4,14 @@ import hashlib
 import io
 import os
 import pickle
+import re
 import sys
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 
-from knockout_env.agent import files_of, is_generator, name_of, parse_spec
+from knockout_env.agent import files_named_in, files_of, is_generator, name_of, parse_spec
+
+PATH = re.compile(r".{0,999}[./\\].{0,999}")
 
 
 def identity_of(agent: object) -> str:
@@ -18,7 +21,8 @@ def identity_of(agent: object) -> str:
         spec = parse_spec(agent)
         stated = repr([spec.module, spec.name, spec.options]).encode()
     else:
-        stated = _pickled(agent)
+        stated, paths = _pickled(agent)
+        files += [file for path in sorted(paths) for file in files_named_in(path)]
         # The script that holds the contest changes for other reasons, and its code is in `stated`.
         script = getattr(sys.modules["__main__"], "__file__", None)
         files = [file for file in files if not script or file != Path(script).resolve()]
@@ -29,21 +33,29 @@ def identity_of(agent: object) -> str:
     return digest.hexdigest()
 
 
-def _pickled(agent: object) -> bytes:
+def _pickled(agent: object) -> tuple[bytes, set[str]]:
+    """With each text in it that might be a path."""
+    pickler = _Pickler(stream := io.BytesIO())
     try:
-        _Pickler(stream := io.BytesIO()).dump(agent)
+        pickler.dump(agent)
     except Exception as error:
         raise ValueError(
             f"a store cannot tell {name_of(agent)} from another, because it cannot be pickled "
             f"({error}); name it as 'file.py:Class'"
         ) from error
-    return stream.getvalue()
+    return stream.getvalue(), pickler.paths
 
 
 class _Pickler(pickle.Pickler):
     """It takes code by its instructions, so that a class from a script or a notebook will do."""
 
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.paths: set[str] = set()
+
     def persistent_id(self, thing: object) -> str | None:
+        if isinstance(thing, str | Path) and PATH.fullmatch(str(thing)):
+            self.paths.add(str(thing))
         if isinstance(thing, type):
             methods = [method for kind in thing.__mro__ for method in vars(kind).values()]
             codes = [method.__code__ for method in methods if isinstance(method, FunctionType)]

@@ -1,10 +1,12 @@
 """Timing an agent's calls, and turning whatever goes wrong in them into a `Fault`."""
 
+import mmap
 import signal
 import threading
 from collections.abc import Callable, Iterator, MutableSequence
 from contextlib import contextmanager
-from typing import TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
 
 from ...core import working_time
 from ..protocol import traceback_of, where_raised
@@ -97,3 +99,15 @@ def noticing_pauses() -> Iterator[None]:
 
 def _count_pause(number: int, frame: object) -> None:
     _pauses[0] += 1
+
+
+@contextmanager
+def shared_dial(file: Path) -> Iterator[Any]:
+    """A clock's dial in memory that two processes share. It can still be read after a crash."""
+    with (
+        file.open("r+b") as opened,
+        mmap.mmap(opened.fileno(), 0) as memory,
+        memoryview(memory) as as_bytes,
+        as_bytes.cast("d") as dial,
+    ):
+        yield dial

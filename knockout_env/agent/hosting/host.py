@@ -1,41 +1,35 @@
 """A host is a process in which one agent plays. `Host` has the methods of the `Player` there."""
 
 import math
-import mmap
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from ...core import NumpyBackend, compile_watchers
+from ...core import NumpyBackend
 from ...game.rules import Rules
 from ...game.view import Floats, Ints, View, log_of, rows_of
-from ..capabilities import TIME_LIMIT, moves_singly
-from ..protocol import traceback_of
+from ..capabilities import TIME_LIMIT
 from .clock import (
     CALLS,
     COMPILING,
     DIAL,
     GAME,
     LIMIT,
-    Clock,
     Fault,
-    LoadError,
-    fault_for,
-    noticing_pauses,
+    shared_dial,
     too_slow,
 )
-from .kit import Kit, generators_in_modules, pickled_if_possible
-from .launcher import Launcher, fork_on_request
-from .player import Player, Stream, Traits
+from .kit import Kit
+from .launcher import Launcher
+from .player import Stream, Traits
 from .process import GLANCE, Ended
-from .remote import Remote, nothing, serve
+from .remote import Remote, nothing
 
 GRACE = 1.0  # seconds past the time limit, in which a late answer can still say so itself
 
@@ -121,7 +115,7 @@ class Host:
         with TemporaryDirectory(prefix="knockout-", ignore_cleanup_errors=True) as scratch:
             dial = Path(scratch, "dial")
             dial.write_bytes(bytes(8 * len(DIAL)))
-            self._dial = self.running.enter_context(_shared_dial(dial))
+            self._dial = self.running.enter_context(shared_dial(dial))
             self._remote = Remote(self._launcher.start())
             self.running.callback(self._remote.process.stop)
             began = time.monotonic()
@@ -169,60 +163,3 @@ class Host:
         self._waited += GLANCE
         if self._waited > self._limit() + GRACE:
             raise TimeoutError
-
-
-@contextmanager
-def _shared_dial(file: Path) -> Iterator[Any]:
-    """A clock's dial in memory that two processes share. It can still be read after a crash."""
-    with (
-        file.open("r+b") as opened,
-        mmap.mmap(opened.fileno(), 0) as memory,
-        memoryview(memory) as as_bytes,
-        as_bytes.cast("d") as dial,
-    ):
-        yield dial
-
-
-class _Inside:
-    """What answers in a host. Whatever the agent raises here goes back as a `Fault`."""
-
-    def __init__(self, stack: ExitStack) -> None:
-        self._stack = stack
-
-    def __call__(self, method: str, *arguments: Any) -> object:
-        try:
-            return getattr(self if method in ("load", "pickled") else self._player, method)(
-                *arguments
-            )
-        except Fault:
-            raise
-        except BaseException as error:
-            if method == "load" and isinstance(error, ValueError):
-                raise LoadError(f"{error}{traceback_of(error)}") from None
-            raise fault_for(error) from None
-
-    def load(
-        self,
-        kit: Kit,
-        folder: Path | None,
-        rules: Rules | None,
-        time_limit: float | None,
-        dial_file: Path,
-    ) -> bool:
-        """Says whether the agent takes one game at a time."""
-        dial = self._stack.enter_context(_shared_dial(dial_file))
-        compile_watchers.append(partial(dial.__setitem__, COMPILING))
-        self._stack.callback(compile_watchers.clear)
-        self._original = kit.load(folder, rules)
-        generators = generators_in_modules(folder) if folder else []
-        self._player = Player(self._original, time_limit, generators, Clock(dial))
-        return moves_singly(self._original.agent)
-
-    def pickled(self) -> bytes | None:
-        return pickled_if_possible(self._original.agent)
-
-
-def main() -> None:
-    fork_on_request()
-    with ExitStack() as stack, noticing_pauses():
-        serve(_Inside(stack))

@@ -5,6 +5,7 @@ standard library's fork server would run the user's script again, and refuses to
 process pool.
 """
 
+import ctypes
 import gc
 import os
 import socket
@@ -17,12 +18,13 @@ from contextlib import suppress
 from importlib import import_module
 from typing import IO
 
-from .process import Child, spawn
+from .process import Child, kill_descendants, spawn
 from .remote import python_command
 
 CAN_FORK = sys.platform == "linux"  # on macOS the system's libraries do not survive a fork
 SAME_HASHES = {"PYTHONHASHSEED": "0"}  # so that a bot's sets have one order in every process
 MESSAGE_BYTES = 64
+PR_SET_CHILD_SUBREAPER = 36
 
 
 class Launcher:
@@ -47,9 +49,8 @@ class Launcher:
 
     def ask(self, question: str, descriptors: Sequence[int] = ()) -> str:
         with self._lock:
-            tag = str(
-                time.monotonic_ns()
-            )  # the answer to a question that Ctrl-C cut is passed over
+            # By its tag, the answer to a question that Ctrl-C cut short is passed over.
+            tag = str(time.monotonic_ns())
             with suppress(OSError):
                 socket.send_fds(self._line, [f"{tag} {question}".encode()], descriptors)
                 while answer := self._line.recv(MESSAGE_BYTES).decode():
@@ -59,8 +60,8 @@ class Launcher:
 
     def close(self) -> None:
         if CAN_FORK:
-            self._line.close()
-            self._server.kill()
+            with self._line:
+                self._line.shutdown(socket.SHUT_RDWR)  # even if a fork of ours has it open too
             self._server.wait()
 
 
@@ -100,20 +101,37 @@ def fork_on_request() -> None:
         return
     import_module("knockout_agents")  # nearly every bot does
     gc.freeze()  # so that the children go on sharing its pages
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)  # whatever a host orphans becomes ours
     with socket.socket(fileno=os.dup(0)) as line, suppress(ConnectionError):
-        while (received := socket.recv_fds(line, MESSAGE_BYTES, 2))[0]:
-            tag, question = received[0].decode().split()
-            descriptors = received[1]
-            if question != "fork":
-                ended, status = os.waitpid(int(question), os.WNOHANG)
-                answer = os.waitstatus_to_exitcode(status) if ended else "running"
-            elif not (answer := os.fork()):
-                os.setsid()
-                for standard, descriptor in enumerate(descriptors):
-                    os.dup2(descriptor, standard)
+        while True:
+            message, descriptors, *_ = socket.recv_fds(line, MESSAGE_BYTES, 2)
+            if not message:
+                break
+            tag, question = message.decode().split()
+            if question == "fork":
+                if not (child := os.fork()):
+                    _become_a_child(descriptors)
+                    return
+                answer = str(child)
+            else:
+                answer = _status_of(int(question))
             for descriptor in descriptors:
                 os.close(descriptor)
-            if question == "fork" and not answer:
-                return
             line.send(f"{tag} {answer}".encode())
-    sys.exit()
+    with suppress(ChildProcessError):  # none is left
+        while True:
+            os.waitpid(-1, os.WNOHANG)
+            kill_descendants(os.getpid())
+    os._exit(0)
+
+
+def _become_a_child(descriptors: list[int]) -> None:
+    os.setsid()
+    for standard, descriptor in enumerate(descriptors):
+        os.dup2(descriptor, standard)
+        os.close(descriptor)
+
+
+def _status_of(child: int) -> str:
+    ended, status = os.waitpid(child, os.WNOHANG)
+    return str(os.waitstatus_to_exitcode(status)) if ended else "running"

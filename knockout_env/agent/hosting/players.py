@@ -19,7 +19,8 @@ from ..descriptions import name_of, parse_spec
 from ..loading import data_only, ready_agent
 from ..protocol import Agent, guarded
 from .clock import Fault, LoadError
-from .host import Host, main
+from .host import Host
+from .inside import main
 from .kit import Kit
 from .launcher import Launcher
 from .player import Player, Traits

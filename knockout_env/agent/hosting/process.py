@@ -84,7 +84,9 @@ class Process:
                     self._child.wait(patience)
         finally:
             if self._child.poll() is None:
-                _kill_family(self._child.pid)
+                kill_descendants(self._child.pid)
+                with suppress(OSError):
+                    os.kill(self._child.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
             if self._keeper and self._keeper.returncode is None:
                 self._keeper.communicate()
             self._child.wait()
@@ -115,12 +117,11 @@ def _keeper_of(group: int) -> "subprocess.Popen[bytes]":
     )
 
 
-def _kill_family(pid: int) -> None:
-    """Its descendants too, which may have left its group."""
+def kill_descendants(pid: int) -> None:
+    """Even those that have left its group."""
     import psutil  # type: ignore[import-untyped]
 
     with suppress(psutil.Error):
-        parent = psutil.Process(pid)
-        for process in [*parent.children(recursive=True), parent]:
+        for process in psutil.Process(pid).children(recursive=True):
             with suppress(psutil.Error):
                 process.kill()

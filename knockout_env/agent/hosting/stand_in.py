@@ -14,7 +14,8 @@ from ...game.view import Floats, Ints, View
 from ..descriptions import Spec
 from ..loading import load_agent
 from .clock import Fault
-from .host import Host, main
+from .host import Host
+from .inside import main
 from .kit import Kit
 from .launcher import Launcher
 from .player import Player, Traits
