@@ -58,7 +58,7 @@ def interruptible() -> Iterator[None]:
 
 
 @contextmanager
-def deferred(firmly: bool = False) -> Iterator[None]:
+def deferred() -> Iterator[None]:
     """Finish this block, and then raise if a signal has come, even one that a bot swallowed."""
     if not _on_main_thread():
         yield
