@@ -1,6 +1,6 @@
 """An arena of several agents: matches, mixed tables, every line-up, and ratings from them all."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from itertools import combinations, repeat
 from typing import Any, NamedTuple, Unpack, cast
 
@@ -79,7 +79,7 @@ def arena(
         disqualifying=one_of("on_fault", on_fault, ("raise", "disqualify")) == "disqualify",
     )
     deal_count = contest.deals_for(games)
-    several = isinstance(agents, Collection) and not isinstance(agents, str)
+    several = isinstance(agents, Sized) and not isinstance(agents, str)
     _check_size(len(agents) if several else 0, contest.rules.num_players, matches, lineups)
     with contest:
         for name, agent in agents.items() if is_dict(agents) else zip(repeat(None), agents):
