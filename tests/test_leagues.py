@@ -1,9 +1,11 @@
 """A league is fair to every entrant."""
 
+import numpy as np
 import pytest
 from awkward import figures
 
 from knockout_agents import Bot, arena
+from knockout_agents.scoring.lineups import MixedTables
 
 TINY = {"num_players": 2, "hand_size": 2}
 
@@ -55,3 +57,27 @@ def test_an_entrant_that_was_never_seated_is_in_the_results():
     ranked = [rank["agent"] for rank in results["ranking"]]
     assert len(results["unseated"]) >= 8
     assert sorted(ranked + results["unseated"]) == sorted(results["agents"])
+
+
+def test_no_two_entrants_or_deals_share_their_random_numbers():
+    class Gambler(Bot):
+        def choose(self, turn):
+            drawn.append(turn.rng.random())
+            return turn.legal[0]
+
+    drawn = []
+    arena([Gambler(), Gambler()], 20, matches=False, **TINY)
+    assert len(set(drawn)) == len(drawn) > 40
+
+
+def test_an_entrant_with_two_seats_is_not_rated_higher_for_it():
+    agents = {"one": "greedy", "other": "greedy"}
+    ranking = arena(agents, 3, matches=False, num_players=3, seed=0)["ranking"]
+    assert sorted(rank["seats_played"] for rank in ranking) == [3, 6]
+    assert [rank["rating"] for rank in ranking] == pytest.approx([0, 0], abs=0.1)
+
+
+def test_late_in_a_league_with_a_slow_entrant_a_table_stays_for_ten_deals():
+    names = {n: str(n) for n in range(50)}
+    (seating,) = MixedTables(names=names, players=4, lasting=True).seating(range(490, 520))
+    assert [len(np.unique(ten, axis=0)) for ten in np.split(seating, 3)] == [10, 1, 1]
