@@ -1,17 +1,25 @@
 """The loops that are timed. Each function sets one up, and returns a call that does a little of
 the work and says how many actions (or simulations) that was.
 
-Every loop takes an observation and a mask at each step, and plays uniformly among the legal moves.
+Unless it says otherwise, a loop takes an observation and a mask at each step, and plays uniformly
+among the legal moves. `released.py` runs some of them on release 2.0.0 too.
 """
 
 import random
+import resource
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pettingzoo
+from safetensors.numpy import load_file
 
+import knockout_agents
 import knockout_env as ko
-from knockout_env.core.layout import WIDTH
+from knockout_env.core import layout
 
 OH_HELL = {"players": 4, "num_tricks_fixed": 7}
 SIMULATIONS = 3000
@@ -64,7 +72,8 @@ def encoded_bytes(name, games=4096):
 
 def memory_pass(threads, games=1_000_000):
     """What a second thread can gain from memory: add one to each word of a batch's state."""
-    parts, pool = np.split(np.ones((games, WIDTH), np.int64), threads), ThreadPoolExecutor(threads)
+    parts = np.split(np.ones((games, layout.WIDTH), np.int64), threads)
+    pool = ThreadPoolExecutor(threads)
 
     def run():
         list(pool.map(lambda part: np.add(part, 1, out=part), parts))
@@ -102,18 +111,125 @@ def aec(name, **options):
     return run
 
 
-def one_seat(**options):
-    """It counts the learner's actions alone. Three `greedy` bots move in between."""
-    env = ko.OneSeatEnv(4, "greedy", **options)
+def one_seat(opponents="greedy"):
+    """It counts the learner's actions alone. Three opponents move in between."""
+    env = gymnasium.make("KnockoutWhist-v0", opponents=opponents)
     env.reset(seed=0)
 
     def run():
-        (_, info), ended, actions = env.reset(), False, 0
+        _, info = env.reset()
+        ended = False
+        actions = 0
         while not ended:
             _, _, ended, _, info = env.step(_any_of(info["action_mask"]))
             actions += 1
         return actions
 
+    return run
+
+
+def against_champion():
+    return one_seat("champion3")
+
+
+def vector_env(games=256):
+    """The learner's first legal action, since a uniform choice in NumPy costs as much as a step."""
+    envs = gymnasium.make_vec("KnockoutWhist-v0", games)
+    _, infos = envs.reset(seed=0)
+
+    def run():
+        nonlocal infos
+        *_, infos = envs.step(infos["action_mask"].argmax(axis=1))
+        return games
+
+    return run
+
+
+def sb3_vec_env(games=256):
+    """As `vector_env`."""
+    from knockout_train import WhistVecEnv
+
+    envs = WhistVecEnv(games, seed=0)
+    envs.reset()
+
+    def run():
+        envs.step(envs.action_masks().argmax(axis=1))
+        return games
+
+    return run
+
+
+def _learning(policy, envs, steps, **options):
+    """A whole run of MaskablePPO, from making the model to its last update."""
+    from sb3_contrib import MaskablePPO
+
+    return lambda: MaskablePPO(policy, envs, seed=0, **options).learn(steps).num_timesteps
+
+
+def sb3_in_one_env():
+    """With SB3's defaults."""
+    return _learning("MlpPolicy", gymnasium.make("KnockoutWhist-v0"), 2048)
+
+
+def sb3_in_many_envs():
+    """The manual's recipe."""
+    from knockout_train import MovePolicy, WhistVecEnv
+
+    envs = WhistVecEnv(256, encoding="moves")
+    return _learning(MovePolicy, envs, 8192, n_steps=32, batch_size=1024, n_epochs=2)
+
+
+def champion_moves():
+    agent = ko.load_agent("champion3")
+    view = under_way("numba")[0].view()
+    return lambda: len(agent.act(view, None))
+
+
+def champion_products(at_once=512):
+    """The limit for `champion_moves`: only its matrix products, on inputs that stay in cache."""
+    arrays = load_file(Path(knockout_agents.__file__).parent / "policy" / "champion3.safetensors")
+    choices = under_way("numba")[0].action_mask().sum(axis=1)
+    open_choices = choices[choices > 1]
+    parts = np.array_split(open_choices, -(-len(open_choices) // at_once))
+    products = []
+    for name in filter(lambda name: name.endswith(".weight"), arrays):
+        per_game = name.startswith(("situation", "gate", "shift"))
+        rows = [len(part) if per_game else part.sum() for part in parts]
+        weights = arrays[name].T.copy()
+        inputs, outputs = (np.ones((max(rows), size), np.float32) for size in weights.shape)
+        products += [(inputs[:count], weights, outputs[:count]) for count in rows]
+
+    def run():
+        for inputs, weights, outputs in products:
+            np.matmul(inputs, weights, out=outputs)
+        return len(choices)
+
+    return run
+
+
+def expert():
+    """The same positions each time, at all stages of a game."""
+    agent = ko.load_agent("expert")
+    view = under_way("numba", 8)[0].view()
+    return lambda: len(agent.act(view, np.random.default_rng(0)))
+
+
+def exploit_by_search(games=16):
+    def run():
+        knockout_agents.exploit("champion3", method="search", games=games, worlds=64, minutes=60)
+        return games
+
+    return run
+
+
+def command(*arguments):
+    """A run of Python from start to end. Its clock is the CPU time of finished processes."""
+
+    def run():
+        subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+        return 1
+
+    run.clock = lambda: sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     return run
 
 
@@ -150,7 +266,8 @@ def open_spiel():
     observation = make_observation(game, pyspiel.IIGObservationType(perfect_recall=True))
 
     def run():
-        state, actions = _dealt(game), 0
+        state = _dealt(game)
+        actions = 0
         while not state.is_terminal():
             observation.set_from(state, state.current_player())
             state.legal_actions_mask()
@@ -167,7 +284,8 @@ def rlcard_bridge():
     env = rlcard.make("bridge", {"seed": 0})
 
     def run():
-        (state, _), actions = env.reset(), 0
+        state, _ = env.reset()
+        actions = 0
         while not env.is_over():
             state, _ = env.step(random.choice(list(state["legal_actions"])))
             actions += 1
@@ -202,7 +320,8 @@ def pgx_leduc(games=4096):
 
 def ismcts():
     """Searches from each position with a choice in a four-player, seven-card round."""
-    agent, rng = ko.load_agent(f"ismcts:simulations={SIMULATIONS}"), np.random.default_rng(0)
+    agent = ko.load_agent(f"ismcts:simulations={SIMULATIONS}")
+    rng = np.random.default_rng(0)
     env = ko.env(4)
 
     def run():
@@ -225,7 +344,8 @@ def open_spiel_ismcts():
     bot = pyspiel.ISMCTSBot(0, pyspiel.RandomRolloutEvaluator(1, 0), 2.0, SIMULATIONS)
 
     def run():
-        state, searches = _dealt(game), 0
+        state = _dealt(game)
+        searches = 0
         for _ in range(4):  # the bids
             state.apply_action(random.choice(state.legal_actions()))
         while not state.is_terminal():

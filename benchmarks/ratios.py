@@ -10,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 import loops
+from released import Released
 
 
 def steps():
@@ -40,9 +41,55 @@ def aec():
         "`ko.env()`": loops.aec("KnockoutWhist-v0"),
         '`ko.env(backend="numpy")`': loops.aec("KnockoutWhist-v0", backend="numpy"),
         "`ko.env()`, with an `ansi` frame after each action": loops.frames("ansi"),
-        "`ko.OneSeatEnv()`, the learner's actions alone": loops.one_seat(),
     }
     return [("Actions", runs)]
+
+
+def learners():
+    one = {"`ko.env()`": loops.aec("KnockoutWhist-v0"), "`gymnasium.make`": loops.one_seat()}
+    many = {
+        "`Batch`, 256 games": loops.batch("numba", 256),
+        "`gymnasium.make_vec`": loops.vector_env(),
+        "`WhistVecEnv`": loops.sb3_vec_env(),
+    }
+    return [("Steps", one), ("Steps", many)]
+
+
+def network():
+    runs = {"The matrix products": loops.champion_products(), "`champion3`": loops.champion_moves()}
+    return [("Moves", runs)]
+
+
+def command():
+    runs = {
+        "`import gymnasium, numba`": loops.command("-c", "import gymnasium, numba"),
+        "`knockout eval greedy --games 100`": loops.command(
+            "-m", "knockout_cli", "eval", "greedy", "--games", "100"
+        ),
+    }
+    return [("Runs", runs)]
+
+
+def _since_the_release(unit, name, loop):
+    return unit, {f"{name}, in release 2.0.0": Released(loop), f"{name}, today": loop()}
+
+
+def opponents():
+    return [_since_the_release("Steps", "Gymnasium against `champion3`", loops.against_champion)]
+
+
+def sb3():
+    return [
+        _since_the_release("Steps", "MaskablePPO in one env", loops.sb3_in_one_env),
+        _since_the_release("Steps", "MaskablePPO in 256 envs", loops.sb3_in_many_envs),
+    ]
+
+
+def lookahead():
+    return [
+        _since_the_release("Moves", "`expert`", loops.expert),
+        _since_the_release("Games", "`exploit`'s search", loops.exploit_by_search),
+    ]
 
 
 def search():
@@ -64,26 +111,48 @@ def threads():
     ]
 
 
-SECTIONS = steps, encodings, aec, search, threads
+SECTIONS = (
+    steps,
+    encodings,
+    aec,
+    learners,
+    opponents,
+    sb3,
+    network,
+    search,
+    lookahead,
+    command,
+    threads,
+)
+SLOW = sb3, search, lookahead  # these get fewer turns
 
 
-def rates(runs, turns=5, seconds=0.2):
-    """The median of each loop's turns."""
+def rates(runs, turns=5, clock=time.process_time):
+    """The median of each loop's turns. A loop that works in other processes has its own clock."""
     samples = {name: [] for name in runs}
     for run in runs.values():
         run()
     for _ in range(turns):
         for name, run in runs.items():
-            done, start = 0, time.perf_counter()
-            while (elapsed := time.perf_counter() - start) < seconds:
-                done += run()
-            samples[name].append(done / elapsed)
+            samples[name].append(_rate(run, getattr(run, "clock", clock)))
     return {name: statistics.median(values) for name, values in samples.items()}
+
+
+def _rate(run, clock, seconds=0.2):
+    """Reading CPU time is a call to the system, so the wall clock says when to stop."""
+    done = 0
+    start = clock()
+    stop = time.perf_counter() + seconds
+    while time.perf_counter() < stop:
+        done += run()
+    return done / (clock() - start)
 
 
 def one_run(section, cores):
     os.sched_setaffinity(0, cores[: 2 if section is threads else 1])
-    return [(unit, rates(runs, turns=3 if section is search else 5)) for unit, runs in section()]
+    clock = time.perf_counter if section is threads else time.process_time
+    turns = 3 if section in SLOW else 5
+    return [(unit, rates(runs, turns, clock)) for unit, runs in section()]
 
 
 def tables(section, cores, runs):
@@ -91,11 +160,13 @@ def tables(section, cores, runs):
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         results = list(pool.map(one_run, [section] * runs, [cores] * runs))
     for comparison in zip(*results, strict=True):
-        (unit, names), rows = comparison[0], []
+        unit, names = comparison[0]
+        rows = []
         peer = next(iter(names))
         for name in names:
             speed = statistics.median(measured[name] for _, measured in comparison)
             ratios = [measured[name] / measured[peer] for _, measured in comparison]
             spread = f"{min(ratios):.3g} to {max(ratios):.3g}"
-            rows.append([name, f"{speed:,.0f}", f"{statistics.median(ratios):.3g}", spread])
+            shown = f"{speed:,.0f}" if speed >= 100 else f"{speed:.3g}"
+            rows.append([name, shown, f"{statistics.median(ratios):.3g}", spread])
         yield ["Loop", f"{unit} a second", "Ratio", f"Over {runs} runs"], rows

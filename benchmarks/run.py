@@ -57,7 +57,8 @@ def sizes():
 def memory():
     rows = []
     for backend in ("numpy", "numba"):
-        run, resident = loops.batch(backend), []
+        run = loops.batch(backend)
+        resident = []
         for actions in (10**6, 10**7):
             for _ in range(actions // 4096):
                 run()
@@ -134,7 +135,8 @@ def training():
 
         with tempfile.TemporaryDirectory() as folder:
             train(Path(folder, "warm-up"), steps=1, **options)
-            in_env.seconds, start = 0.0, time.perf_counter()
+            in_env.seconds = 0.0
+            start = time.perf_counter()
             last = train(Path(folder, "run"), minutes=1, progress=watch, **options)
         return [
             algo,
