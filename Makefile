@@ -5,14 +5,15 @@ PINS := pyproject.toml constraints.txt
 
 .PHONY: demo test quick release-check lint test-interop bench notebooks picture
 
-demo: .venv/train.ready  ## Train an agent for a minute, rank it, and find its weaknesses
+demo: .venv/train.ready  ## Train an agent, rank it, and find its weaknesses, by a fixed amount of work
 	@n=1; while [ -e runs/demo-$$n ]; do n=$$((n + 1)); done; run=runs/demo-$$n; set -e; \
 	step() { printf '\n== %s\n' "$$1"; shift; echo "$$ knockout $$*"; $(BIN)/knockout "$$@"; }; \
-	step "Training an agent by self-play" train --minutes 1 --out $$run; \
+	step "Training an agent by self-play" \
+		train --steps 2000000 --report-steps 500000 --out $$run; \
 	step "Ranking it among three of our bots" \
 		arena Yours=$$run greedy heuristic champion3 --no-matches --games 40000 --out $$run/ranking.html; \
 	step "Looking for its weaknesses" \
-		exploit $$run --method search --minutes 0.5 --report $$run/weaknesses.html; \
+		exploit $$run --games 250 --worlds 64 --report $$run/weaknesses.html; \
 	printf '\n%s\n' "Open $$run/ranking.html and $$run/weaknesses.html in a browser."; \
 	echo "To play against your agent: $(BIN)/knockout play --against $$run"
 
