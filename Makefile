@@ -11,7 +11,8 @@ demo: .venv/train.ready  ## Train an agent, rank it, and find its weaknesses, by
 	step "Training an agent by self-play" \
 		train --steps 2000000 --report-steps 500000 --out $$run; \
 	step "Ranking it among three of our bots" \
-		arena Yours=$$run greedy heuristic champion3 --no-matches --games 40000 --out $$run/ranking.html; \
+		arena Yours=$$run greedy heuristic champion3 --no-matches --games 40000 --seed 0 \
+		--out $$run/ranking.html; \
 	step "Looking for its weaknesses" \
 		exploit $$run --games 250 --worlds 64 --report $$run/weaknesses.html; \
 	printf '\n%s\n' "Open $$run/ranking.html and $$run/weaknesses.html in a browser."; \
