@@ -21,6 +21,7 @@ import commands  # noqa: E402
 import datasets  # noqa: E402
 import exact  # noqa: E402
 import loops  # noqa: E402
+import mistakes  # noqa: E402
 import psutil  # noqa: E402
 import ratios  # noqa: E402
 import scoring  # noqa: E402
@@ -172,6 +173,11 @@ def rungs():
     table(*exact.bots(exact.MORE_PLAYERS))
 
 
+def costs():
+    table(*mistakes.short_decks())
+    table(*mistakes.full_game())
+
+
 def bots():
     table(*scoring.bots())
 
@@ -185,7 +191,7 @@ def repeated(section):
         table(headings, rows)
 
 
-ONCE = sizes, memory, profile, bots, scorer, dataset, solver, rungs, training, startup
+ONCE = sizes, memory, profile, bots, scorer, dataset, solver, rungs, costs, training, startup
 SECTIONS = {f.__name__: partial(repeated, f) for f in ratios.SECTIONS}
 SECTIONS |= {f.__name__: f for f in ONCE}
 

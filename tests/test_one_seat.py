@@ -25,7 +25,7 @@ from stable_baselines3.common.vec_env import (
 )
 
 import knockout_env as ko
-from knockout_agents import GreedyAgent
+from knockout_agents import GreedyAgent, Mixture
 from knockout_train import WhistVecEnv
 
 ID = "knockout_env:KnockoutWhist-v0"
@@ -215,7 +215,16 @@ def test_a_quick_opponent_that_uses_the_global_generator_repeats():
         def act(self, view, rng):
             return any_legal(view.action_mask(), np.random)
 
-    assert len({episodes.checksum(0, opponents=Careless()) for _ in range(2)}) == 1
+    for opponent in (Careless(), Mixture([Careless()])):
+        assert len({episodes.checksum(0, opponents=opponent) for _ in range(2)}) == 1
+
+
+def test_the_global_generators_are_not_seeded_for_our_own_opponents(monkeypatch):
+    """That would take longer than their moves."""
+    monkeypatch.setattr("knockout_env.envs.one_seat.seeded_globals", None)
+    env = ko.OneSeatEnv(opponents=["champion3", "random", Mixture(["greedy", "random"])])
+    env.reset(seed=0)
+    assert finish(env)[-1][2]
 
 
 @pytest.mark.parametrize("make", [partial(ko.OneSeatVectorEnv, 2), partial(WhistVecEnv, 2)])

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..agent.capabilities import is_quick
 from ..agent.protocol import Agent
 from ..agent.seating import ask_seated
+from ..agent.sources import OUR_PACKAGES
 from ..core import INT_MAX, fresh_seed, next_seed
 from ..encodings import AnyEncoding, checked_encoding, space_of
 from ..encodings.base import Observations
@@ -269,10 +270,7 @@ class OneSeat:
 
     @cached_property
     def _all_ours(self) -> bool:
-        """Another's agent may draw from the global generators, however quick it is."""
-        packages = {type(agent).__module__.partition(".")[0] for agent in self._agents.values()}
-        is_ours = packages <= {"knockout_agents", "knockout_train"}
-        return is_ours and all(map(is_quick, self._agents.values()))
+        return all(map(_is_ours, self._agents.values()))
 
     @cached_property
     def _leaving(self) -> set[int]:
@@ -347,6 +345,12 @@ class OneSeat:
 
     def _seed_for_now(self) -> int:
         return crc32((self.batch.seeds + self._steps).data)
+
+
+def _is_ours(agent: Agent) -> bool:
+    """Another's may draw from the global generators, however quick, and even in a `Mixture`."""
+    is_built_in = type(agent).__module__.partition(".")[0] in OUR_PACKAGES
+    return is_built_in and is_quick(agent) and all(map(_is_ours, getattr(agent, "agents", ())))
 
 
 _FOLLOWED = Codec(

@@ -21,6 +21,7 @@ from knockout_agents.policy import (
 from knockout_env import Rules, View
 from knockout_env.agent import guarded, imported
 from knockout_env.encodings import AnyEncoding
+from knockout_env.game import Ints
 from knockout_env.util import StrPath, flag, show, stored
 
 from .policy import Network, Policy, policy_of
@@ -65,7 +66,7 @@ class TorchAgent(ScoringAgent):
         any_rules: bool = False,
     ) -> None:
         super().__init__(temperature)
-        self._trained_for: tuple[StrPath, Rules] | None = None
+        self._trained_for: tuple[StrPath, Rules | tuple[Rules, ...]] | None = None
         any_rules = flag("any_rules", any_rules)
         if path is not None:
             weights = load_weights(path)
@@ -74,7 +75,7 @@ class TorchAgent(ScoringAgent):
             if encoding is None and weights.encoding == OWN:
                 encoding = getattr(network, "encoding", None)
             encoding = encoding_for(weights, encoding)
-            self._trained_for = None if any_rules else (weights.path, weights.rules)
+            self._trained_for = None if any_rules else (weights.path, weights.trained_for)
         if isinstance(network, str | type):
             raise ValueError(f"{show(network)} is not a network; a class needs a run's path= too")
         policy = policy_of(network, encoding)
@@ -88,6 +89,9 @@ class TorchAgent(ScoringAgent):
 
     def _scores(self, view: View) -> NDArray[np.floating]:
         return self._policy.logits(view).cpu().numpy()
+
+    def _best(self, view: View, logits: NDArray[np.floating]) -> Ints:
+        return self._policy.best(view, logits)
 
     def _check_rules(self, rules: Rules) -> None:
         if self._trained_for:
