@@ -237,8 +237,9 @@ class OneSeat:
     def observe(self, tables: Ints | None = None) -> Observations:
         if self._standing.is_compiled and self.encoding == "flat":
             return self._standing.observe(tables)
-        parts = [rows_of(self.batch), log_of(self.batch), self._standing.learner]
-        rows, log, seats = parts if tables is None else (part.take(tables, 0) for part in parts)
+        chosen = slice(None) if tables is None else tables
+        rows, log = rows_of(self.batch)[chosen], log_of(self.batch)[chosen]
+        seats = self._standing.learner[chosen]
         seen = encoded(self.encoding, self.rules, backend_of(self.batch), rows, log, seats)
         return seen.astype(self.space.dtype, copy=False)
 
