@@ -241,6 +241,8 @@ def test_an_information_state_of_one_round_keeps_its_order_and_forgets_earlier_r
         first, other = (information_states(after(game, text)) for text in (one, another_past))
         assert (first[0] == other[0], first[1] == other[1]) == (alike, alike)
     assert after(by_round, one).information_state_string().endswith("moves 0:S 0:AH 1:QH")
+    calling = (after(by_round, text.partition("  S  ")[0]) for text in (one, another_past))
+    assert information_states(next(calling)) == information_states(next(calling))
     deal = "1  AC AD 2S  KC KD 3S  4H  "
     orders = (information_states(after(by_round, deal + o)) for o in ("AC KC AD KD", "AD KD AC KC"))
     assert all(mine != theirs for mine, theirs in zip(*orders, strict=True))

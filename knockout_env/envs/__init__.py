@@ -1,4 +1,4 @@
 """The environments that libraries train on: PettingZoo, Gymnasium and OpenSpiel."""
 
-from .one_seat import TABLES, OneSeat, OneSeatOptions, plays_by
+from .one_seat import TABLES, OneSeat, plays_by
 from .seats import Opponents, Seating

@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from typing import ClassVar, Self, TypedDict, Unpack
+from typing import ClassVar, Self, Unpack
 
 import numpy as np
 from gymnasium import spaces
@@ -35,18 +35,6 @@ INFO_KEYS = 2
 # A few games are over sooner in plain Python than Numba could be loaded, let alone compile.
 GAMES_BEFORE_COMPILING = 100
 _resets = itertools.count()  # in this process
-
-
-class EnvOptions(TypedDict, total=False):
-    """The keywords of `WhistEnv`, apart from the rules."""
-
-    reward: Reward
-    terminate: str
-    illegal_action: str
-    backend: str
-    render_mode: str | None
-    render_seat: int | None
-    encoding: AnyEncoding
 
 
 @stored(
@@ -301,14 +289,29 @@ def env_from_record(
     move: int | None = None,
     *,
     seed: int | None = None,
-    **options: Unpack[EnvOptions],
+    reward: Reward = "win",
+    terminate: str = "on_game_end",
+    illegal_action: str = "raise",
+    backend: str = "auto",
+    render_mode: str | None = None,
+    render_seat: int | None = None,
+    encoding: AnyEncoding = "flat",
 ) -> WhistEnv:
     """The recorded game after `move` actions, trump calls counted, or else as it was left.
 
-    `seed` deals the later rounds if the record has no seed of its own.
+    The record sets the rules. `seed` deals the later rounds if it has no seed of its own.
     """
-    (game,) = games_at([record], move, seed, options)
-    resumed = WhistEnv(**vars(game.rules), **options)
+    (game,) = games_at([record], move, seed, {})
+    resumed = WhistEnv(
+        reward=reward,
+        terminate=terminate,
+        illegal_action=illegal_action,
+        backend=backend,
+        render_mode=render_mode,
+        render_seat=render_seat,
+        encoding=encoding,
+        **vars(game.rules),
+    )
     game.compiled = resumed._compiled
     resumed._begin(game)
     return resumed

@@ -1,6 +1,7 @@
 """The Gymnasium environment: one seat, against opponents that are part of the environment."""
 
 import copy
+from collections.abc import Sequence
 from typing import Any, Self, Unpack
 
 import gymnasium
@@ -10,14 +11,15 @@ from numpy.typing import DTypeLike
 from ..encodings import AnyEncoding
 from ..encodings.base import Observations
 from ..game.actions import as_action
+from ..game.events import Reward
 from ..game.position import position_in
 from ..game.record import Record, record_of
-from ..game.rules import Rules
+from ..game.rules import HouseRules, Rules
 from ..game.view import Bools, View
 from ..render.screen import METADATA, SCREEN, Screen
 from ..util.checks import number_type, show, valid_seed
 from ..util.pickling import stored
-from .one_seat import TABLES, OneSeat, OneSeatOptions
+from .one_seat import TABLES, OneSeat
 from .seats import Opponents
 from .spaces import Actions, mask_box
 
@@ -38,9 +40,30 @@ class OneSeatEnv(gymnasium.Env[Observations, Action]):
         *,
         render_mode: str | None = None,
         render_seat: int | None = 0,
-        **options: Unpack[OneSeatOptions],
+        encoding: AnyEncoding = "flat",
+        max_episode_steps: int | None = None,
+        seat: int | None = 0,
+        team: Sequence[int] | None = None,
+        reward: Reward = "win",
+        illegal_action: str = "forfeit",
+        backend: str = "auto",
+        threads: int = 1,
+        **house_rules: Unpack[HouseRules],
     ) -> None:
-        self._table = OneSeat(1, num_players, opponents, **options)
+        self._table = OneSeat(
+            1,
+            num_players,
+            opponents,
+            encoding=encoding,
+            max_episode_steps=max_episode_steps,
+            seat=seat,
+            team=team,
+            reward=reward,
+            illegal_action=illegal_action,
+            backend=backend,
+            threads=threads,
+            **house_rules,
+        )
         self._forfeited = False
         self.rules = self._table.rules
         self.render_mode = render_mode

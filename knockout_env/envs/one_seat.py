@@ -53,19 +53,6 @@ def plays_by(rule: MoveRule) -> Callable[[Act], Act]:
     return declare
 
 
-class OneSeatOptions(HouseRules, total=False):
-    """The keywords that the one-seat envs share. docs/environments.md describes them."""
-
-    encoding: AnyEncoding
-    max_episode_steps: int | None
-    seat: int | None
-    team: Sequence[int] | None
-    reward: Reward
-    illegal_action: str
-    backend: str
-    threads: int
-
-
 @dataclass
 class Followed:
     game: Game
@@ -97,14 +84,14 @@ class OneSeat:
         num_players: int,
         opponents: Opponents,
         *,
-        encoding: AnyEncoding = "flat",
-        max_episode_steps: int | None = None,
-        seat: int | None = 0,
-        team: Sequence[int] | None = None,
-        reward: Reward = "win",
-        illegal_action: str = "forfeit",
-        backend: str = "auto",
-        threads: int = 1,
+        encoding: AnyEncoding,
+        max_episode_steps: int | None,
+        seat: int | None,
+        team: Sequence[int] | None,
+        reward: Reward,
+        illegal_action: str,
+        backend: str,
+        threads: int,
         **house_rules: Unpack[HouseRules],
     ) -> None:
         self.encoding = checked_encoding(encoding)

@@ -9,15 +9,17 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
+from ..encodings import AnyEncoding
 from ..encodings.base import Observations
 from ..game.batch import MAX_GAMES
+from ..game.events import Reward
 from ..game.position import position_in
-from ..game.rules import Rules
+from ..game.rules import HouseRules, Rules
 from ..game.view import Bools, Games
 from ..render.screen import METADATA, SCREEN, Screen
 from ..util.checks import flags, is_list, one_of, valid_seed, whole_number
 from ..util.pickling import stored
-from .one_seat import TABLES, OneSeat, OneSeatOptions
+from .one_seat import TABLES, OneSeat
 from .seats import Opponents
 from .spaces import Actions
 
@@ -39,13 +41,34 @@ class OneSeatVectorEnv(VectorEnv[Observations, ArrayLike, NDArray[np.generic]]):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
         render_seat: int | None = 0,
-        **options: Unpack[OneSeatOptions],
+        encoding: AnyEncoding = "flat",
+        max_episode_steps: int | None = None,
+        seat: int | None = 0,
+        team: Sequence[int] | None = None,
+        reward: Reward = "win",
+        illegal_action: str = "forfeit",
+        backend: str = "auto",
+        threads: int = 1,
+        **house_rules: Unpack[HouseRules],
     ) -> None:
         if not isinstance(autoreset_mode, AutoresetMode):
             one_of("autoreset_mode", autoreset_mode, [mode.value for mode in AutoresetMode])
         self._mode = AutoresetMode(autoreset_mode)
         num_envs = whole_number("num_envs", num_envs, 1, MAX_GAMES)
-        self._tables = OneSeat(num_envs, num_players, opponents, **options)
+        self._tables = OneSeat(
+            num_envs,
+            num_players,
+            opponents,
+            encoding=encoding,
+            max_episode_steps=max_episode_steps,
+            seat=seat,
+            team=team,
+            reward=reward,
+            illegal_action=illegal_action,
+            backend=backend,
+            threads=threads,
+            **house_rules,
+        )
         self.metadata = METADATA | {"autoreset_mode": self._mode}
         self.rules = self._tables.rules
         self.render_mode = render_mode

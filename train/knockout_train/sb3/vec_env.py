@@ -15,8 +15,8 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 from knockout_env import Rules
 from knockout_env.core import INT_MAX
 from knockout_env.encodings import AnyEncoding, Observations
-from knockout_env.envs import TABLES, OneSeat, OneSeatOptions, Opponents
-from knockout_env.game import MAX_GAMES, Bools, Ints, position_in, record_of
+from knockout_env.envs import TABLES, OneSeat, Opponents
+from knockout_env.game import MAX_GAMES, Bools, HouseRules, Ints, Reward, position_in, record_of
 from knockout_env.render import METADATA, SCREEN, Screen
 from knockout_env.util import listed, stored, whole_number
 
@@ -41,10 +41,31 @@ class WhistVecEnv(VecEnv):
         *,
         render_mode: str | None = None,
         render_seat: int | None = 0,
-        **options: Unpack[OneSeatOptions],
+        encoding: AnyEncoding = "flat",
+        max_episode_steps: int | None = None,
+        seat: int | None = 0,
+        team: Sequence[int] | None = None,
+        reward: Reward = "win",
+        illegal_action: str = "forfeit",
+        backend: str = "auto",
+        threads: int = 1,
+        **house_rules: Unpack[HouseRules],
     ) -> None:
         num_envs = whole_number("num_envs", num_envs, 1, MAX_GAMES)
-        self._tables = OneSeat(num_envs, num_players, opponents, **options)
+        self._tables = OneSeat(
+            num_envs,
+            num_players,
+            opponents,
+            encoding=encoding,
+            max_episode_steps=max_episode_steps,
+            seat=seat,
+            team=team,
+            reward=reward,
+            illegal_action=illegal_action,
+            backend=backend,
+            threads=threads,
+            **house_rules,
+        )
         self.rules = self._tables.rules
         self.render_mode = render_mode
         self.num_envs = num_envs
