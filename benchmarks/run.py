@@ -158,6 +158,14 @@ def scorer():
         table(*section())
 
 
+def leagues():
+    """On two cores, of which a bot's host gets one."""
+    os.sched_setaffinity(0, CORES[:2])
+    table(*scoring.league())
+    table(*scoring.large_league())
+    os.sched_setaffinity(0, CORES[:1])
+
+
 def dataset():
     table(datasets.HEADINGS, datasets.rows())
 
@@ -191,7 +199,8 @@ def repeated(section):
         table(headings, rows)
 
 
-ONCE = sizes, memory, profile, bots, scorer, dataset, solver, rungs, costs, training, startup
+ONCE = [sizes, memory, profile, bots, scorer, leagues, dataset]
+ONCE += [solver, rungs, costs, training, startup]
 SECTIONS = {f.__name__: partial(repeated, f) for f in ratios.SECTIONS}
 SECTIONS |= {f.__name__: f for f in ONCE}
 

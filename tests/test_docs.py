@@ -29,7 +29,7 @@ def examples_in(page):
     return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.S)
 
 
-@pytest.mark.slow
+@pytest.mark.release
 @pytest.mark.parametrize("page", [*filter(examples_in, PAGES)], ids=lambda page: page.name)
 def test_the_python_examples_run(page):
     shutil.copy(ROOT / "examples" / "my_bot.py", ".")
@@ -90,7 +90,7 @@ def commands_in(page):
     return re.findall(r"^knockout ([^#\n]*)", "".join(blocks).replace("\\\n", ""), re.M)
 
 
-@pytest.mark.slow
+@pytest.mark.release
 @pytest.mark.parametrize("page", [*filter(commands_in, PAGES)], ids=lambda page: page.name)
 def test_the_shell_commands_run_on_a_small_budget(page):
     """What a page leaves to the reader, such as "runs/old", is filled in with a sample."""
@@ -145,7 +145,7 @@ def test_the_reference_names_everything_that_is_public():
             assert re.search(rf"`{name}[`(]", text_of("api.md")), name
 
 
-@pytest.mark.slow
+@pytest.mark.release
 @pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda p: p.stem)
 def test_the_notebooks_run_on_a_small_budget(path, monkeypatch):
     monkeypatch.setenv("KNOCKOUT_QUICK", "1")
