@@ -33,9 +33,11 @@ def meta_strategy(payoffs, members, players, iterations=20_000):
     table = np.empty((members,) * players)
     for lineup, value in payoffs.items():
         table[lineup] = value
-    regrets, average = np.full(members, 1e-9), np.zeros(members)
+    regrets = np.full(members, 1e-9)
+    average = np.zeros(members)
     for iteration in range(iterations):
-        weights, values = regrets / regrets.sum(), table
+        weights = regrets / regrets.sum()
+        values = table
         for _ in range(players - 1):
             values = values @ weights
         regrets = np.maximum(regrets + values - values @ weights, 1e-12)
@@ -45,7 +47,8 @@ def meta_strategy(payoffs, members, players, iterations=20_000):
 
 def psro(rules, steps, target, folder):
     """Returns the last mixture, and its exploitability."""
-    population, payoffs = [ko.load_agent("random")], {}
+    population = [ko.load_agent("random")]
+    payoffs = {}
     for step in range(1, steps + 1):
         add_payoffs(payoffs, population, rules)
         weights = meta_strategy(payoffs, len(population), rules["num_players"])

@@ -11,7 +11,10 @@ import knockout_env as ko
 from knockout_agents import evaluate
 from knockout_train import TorchAgent
 
-TABLES, LEARNING_RATE, DISCOUNT, ENTROPY = 128, 5e-3, 0.8, 0.01
+TABLES = 128
+LEARNING_RATE = 5e-3
+DISCOUNT = 0.8
+ENTROPY = 0.01
 
 split = ko.ENCODINGS["moves"].split  # observations -> their "situation", "moves" and "actions"
 SIZES = {name: part.shape[-1] for name, part in split(ko.Batch(1).encode("moves")).items()}
@@ -39,13 +42,17 @@ class Policy(nn.Module):
 
 def loss_over_a_game(policy, envs, seed):
     """One game at each table. The gradient runs back through all of a seat's turns."""
-    (seen, _), state, playing, turns = envs.reset(seed=seed), None, np.ones(TABLES, bool), []
+    seen, _ = envs.reset(seed=seed)
+    state = None
+    playing = np.ones(TABLES, bool)
+    turns = []
     while playing.any():
         logits, state = policy(torch.from_numpy(seen), state)
         moves = torch.distributions.Categorical(logits=logits)
         actions = moves.sample()
         seen, rewards, ended, _, _ = envs.step(actions.numpy())
-        paid, counts = torch.tensor(rewards * playing), torch.tensor(playing)
+        paid = torch.tensor(np.where(playing, rewards, 0))
+        counts = torch.tensor(playing)
         turns.append((moves.log_prob(actions), moves.entropy(), paid, counts))
         playing = playing & ~ended  # such a table starts another game, which is ignored
 
@@ -59,7 +66,10 @@ def loss_over_a_game(policy, envs, seed):
 
 def train(minutes, seed):
     torch.manual_seed(seed)
-    rng, policy, started, remaining = np.random.default_rng(seed), Policy(), None, 1.0
+    rng = np.random.default_rng(seed)
+    policy = Policy()
+    started = None
+    remaining = 1.0
     optimizer = torch.optim.Adam(policy.parameters())
     envs = ko.OneSeatVectorEnv(TABLES, opponents="greedy", encoding="moves", reward="tricks")
     while remaining > 0:

@@ -11,8 +11,13 @@ import knockout_env as ko
 from knockout_agents import evaluate, playout_summary
 from knockout_train import TorchAgent, collect
 
-PLAYERS, GAMES, MINIBATCHES = 4, 512, 32
-LEARNING_RATE, ENTROPY, CLIP, GAE_LAMBDA = 4e-3, 0.05, 0.2, 0.7
+PLAYERS = 4
+GAMES = 512
+MINIBATCHES = 32
+LEARNING_RATE = 4e-3
+ENTROPY = 0.05
+CLIP = 0.2
+GAE_LAMBDA = 0.7
 
 ENCODING = "moves"
 split = ko.ENCODINGS[ENCODING].split  # observations -> their "situation", "moves" and "actions"
@@ -59,9 +64,13 @@ class Critic(nn.Module):
 
 def train(minutes, seed):
     torch.manual_seed(seed)
-    rng, policy, critic = np.random.default_rng(seed), Policy(), Critic()
+    rng = np.random.default_rng(seed)
+    policy = Policy()
+    critic = Critic()
     optimizer = torch.optim.Adam([*policy.parameters(), *critic.parameters()], eps=1e-5, fused=True)
-    batch, started, remaining = ko.Batch(GAMES, PLAYERS, seed=seed), None, 1.0
+    batch = ko.Batch(GAMES, PLAYERS, seed=seed)
+    started = None
+    remaining = 1.0
 
     while remaining > 0:
         # One row for each decision. A seat's reward is its chance to win as the round ends.
@@ -71,14 +80,16 @@ def train(minutes, seed):
         with torch.no_grad():
             values = critic(played.observation, playouts)
         advantages = played.advantages(values, GAE_LAMBDA)
-        returns, spread = values + advantages, advantages.std()
+        returns = values + advantages
+        spread = advantages.std()
 
         optimizer.param_groups[0]["lr"] = LEARNING_RATE * remaining
         for rows in torch.randperm(len(played)).chunk(MINIBATCHES):
             seen = played.observation.index_select(0, rows)
             log_probs = policy(seen).where(played.action_mask[rows], -1e9).log_softmax(dim=1)
             chosen = log_probs.gather(1, played.action[rows, None])[:, 0]
-            ratio, advantage = (chosen - played.log_prob[rows]).exp(), advantages[rows] / spread
+            ratio = (chosen - played.log_prob[rows]).exp()
+            advantage = advantages[rows] / spread
             gain = torch.min(ratio * advantage, ratio.clamp(1 - CLIP, 1 + CLIP) * advantage).mean()
             entropy = -(log_probs.softmax(dim=1) * log_probs).sum(dim=1).mean()
             error = (critic(seen, playouts[rows]) - returns[rows]).square().mean()

@@ -31,12 +31,15 @@ class Transformer(nn.Module):
             width, 4, 2 * width, 0, batch_first=True, norm_first=True
         )
         self.encoder = nn.TransformerEncoder(layer, layers, enable_nested_tensor=False)
-        self.play, self.call = nn.Linear(width, 1), nn.Linear(width, 1)
+        self.play = nn.Linear(width, 1)
+        self.call = nn.Linear(width, 1)
 
     def forward(self, tokens):
         """(games, tokens, 6) -> logits (games, 56)"""
         token = HISTORY.split(this_round(tokens))
-        real, held, action = token["kind"] > 0, token["kind"] == HELD, token["action"].long()
+        real = token["kind"] > 0
+        held = token["kind"] == HELD
+        action = token["action"].long()
         moves_after = (token["order"] > 0).flip(1).cumsum(dim=1).flip(1)
         token |= {"suit": action // 13, "age": moves_after}
         inputs = sum(embed(token[name]) for name, embed in self.embed.items())
@@ -57,17 +60,22 @@ def this_round(tokens):
     token = HISTORY.split(tokens)
     keep = (token["kind"] > 0) & (token["rounds_ago"] == 0)
     first = keep.int().argsort(dim=1, descending=True, stable=True)[:, : keep.sum(dim=1).max()]
-    return (tokens * keep[..., None]).take_along_dim(first[..., None], dim=1)
+    return tokens.where(keep[..., None], 0).take_along_dim(first[..., None], dim=1)
 
 
 def train(minutes, seed):
     torch.manual_seed(seed)
-    rng, model, teacher = np.random.default_rng(seed), Transformer(), ko.load_agent("champion")
+    rng = np.random.default_rng(seed)
+    model = Transformer()
+    teacher = ko.load_agent("champion")
     optimizer = torch.optim.Adam(model.parameters())
-    batch, started, remaining = ko.Batch(256, 4, seed=seed, autoreset=True), None, 1.0
+    batch = ko.Batch(256, 4, seed=seed, autoreset=True)
+    started = None
+    remaining = 1.0
     while remaining > 0:
         view = batch.view()
-        actions, choice = teacher.act(view, rng), view.action_mask().sum(axis=1) > 1
+        actions = teacher.act(view, rng)
+        choice = view.action_mask().sum(axis=1) > 1
         batch.step(actions)
         if choice.any():
             logits = model(torch.from_numpy(view[choice].encode("history")).int())

@@ -18,7 +18,11 @@ SHIPPED = [file.stem for file in sorted(POLICY.glob("*.safetensors"))]
 MLP = SAMPLES / "run-1" / "maskable-ppo"
 
 
-@pytest.mark.parametrize("name", [*SHIPPED, MLP, SAMPLES / "run-3" / "policy.safetensors"], ids=str)
+@pytest.mark.parametrize(
+    "name",
+    [*SHIPPED, MLP, SAMPLES / "run-3" / "policy.safetensors"],
+    ids=lambda name: Path(name).stem,
+)
 def test_a_loaded_network_plays_as_its_agent_does(name):
     generator = torch.get_rng_state()
     network = load_network(name)
@@ -90,7 +94,7 @@ def test_the_manuals_forward_pass_gives_the_agents_probabilities(file, encoding,
 
 
 @pytest.mark.release
-@pytest.mark.parametrize("name", [*SHIPPED, MLP], ids=str)
+@pytest.mark.parametrize("name", [*SHIPPED, MLP], ids=lambda name: Path(name).stem)
 def test_the_manuals_recipe_for_onnx_gives_the_networks_logits_for_any_number_of_games(name):
     loading, exporting, _ = code_in_the_manual()
     exec(loading.replace('"champion3"', repr(str(name))) + exporting, manual := {})

@@ -191,6 +191,11 @@ class WithInit(Plain):
     def __init__(self): ...
 
 
+class WithOneOpponent(Plain):
+    class Settings(Learner.Settings):
+        against: str = "random"
+
+
 def with_setup(setup):
     return type("Odd", (Plain,), {"setup": setup})
 
@@ -200,6 +205,7 @@ def with_setup(setup):
     [
         (WithoutUpdate, "WithoutUpdate lacks the method update"),
         (WithInit, "WithInit has an __init__ of its own"),
+        (WithOneOpponent, "WithOneOpponent.Settings.against must be a tuple"),
         (Net, "must be a subclass of knockout_train.Learner"),
         (type("Odd", (Plain,), {"Settings": dict}), "Odd.Settings must be a subclass"),
         (with_setup(lambda self: {}["key"]), r"Odd.setup failed: KeyError.*test_own_learner.py"),

@@ -144,7 +144,7 @@ def test_a_run_with_the_users_network_resumes_and_loads_only_when_its_class_is_n
     ("name", "lines"),
     [("selfplay_ppo.py", 150), ("sequence_model.py", 150), ("recurrent_learner.py", 99)],
 )
-@pytest.mark.slow
+@pytest.mark.release
 def test_an_example_runs_when_copied_and_uses_only_public_names(name, lines):
     source = Path(shutil.copy(ROOT / "examples" / name, ".")).read_text()
     assert len(source.splitlines()) <= lines

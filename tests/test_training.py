@@ -158,6 +158,18 @@ if os.environ["OWN_GROUP"]:
     torch.distributed.init_process_group("gloo")
 network = knockout_train.MoveScorer(8)  # unseeded, so different in each process
 knockout_train.train("first", steps=1, **{TINY})
+start = "first" if os.environ["RANK"] == "0" else "not-on-this-machine"
+knockout_train.train("second", steps=1, start=start, **{TINY})
+
+from own_learner import Mine
+knockout_train.train("mine", algo=Mine, steps=1, **{TINY})
+class Selfish(Mine):
+    def average_gradients(self, network): ...
+try:
+    knockout_train.train("selfish", algo=Selfish, steps=1, **{TINY})
+except ValueError as error:
+    print(error)
+
 report = knockout_train.train("team", network=network, steps=6000, **{TINY | {"width": 128}})
 torch.save([network.state_dict(), report], f"rank{{os.environ['RANK']}}.pt")
 assert torch.distributed.is_initialized() == bool(os.environ["OWN_GROUP"])
@@ -171,11 +183,13 @@ def test_two_processes_average_their_gradients_and_so_keep_one_network(own_group
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     Path("team.py").write_text(TEAM)
+    shutil.copy(ROOT / "examples" / "own_learner.py", ".")
     launch = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     launch += [f"--master-port={port}", "--local-addr=127.0.0.1", "team.py"]
     loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
     result = python(*launch, env=os.environ | loopback | {"OWN_GROUP": own_group})
     assert result.returncode == 0, result.stderr
+    assert "Selfish.update left the processes with different weights" in result.stdout
     (first, together), (second, _) = (torch.load(f"rank{rank}.pt") for rank in (0, 1))
     assert all(torch.equal(first[name], second[name]) for name in first)
     assert together["updates"] == pytest.approx(
@@ -185,7 +199,14 @@ def test_two_processes_average_their_gradients_and_so_keep_one_network(own_group
 
 
 @pytest.mark.parametrize(
-    ("algo", "steps"), [("selfplay", 40), ("mmd", 40), ("vine", 80), ("rollout", 80)]
+    ("algo", "steps"),
+    [
+        ("rollout", 80),
+        *(
+            pytest.param(*one, marks=pytest.mark.release)
+            for one in [("selfplay", 40), ("mmd", 40), ("vine", 80)]
+        ),
+    ],
 )
 @pytest.mark.slow
 def test_a_run_on_a_short_deck_logs_its_exact_exploitability_as_it_falls(algo, steps):
@@ -214,7 +235,7 @@ def test_exact_reports_imply_two_players_though_the_deck_could_deal_more(against
     assert settings_from(given).players == (2,)
 
 
-@pytest.mark.parametrize("algo", ["vine", "rollout"])
+@pytest.mark.parametrize("algo", ["vine", pytest.param("rollout", marks=pytest.mark.release)])
 @pytest.mark.slow
 def test_forks_teach_a_learner_to_beat_the_opponent_that_it_is_given(algo):
     train("run", algo=algo, against="random", players=2, steps=100_000, games=64, width=16)
@@ -591,6 +612,17 @@ def test_a_run_with_weights_of_format_2_plays_and_resumes():
     assert preferences.max(axis=1) == pytest.approx(expected, abs=1e-4)
     before = load_checkpoint(Path("run/checkpoint.safetensors")).history[-1]
     assert train("run", resume=True, steps=before["steps"] + 1)["updates"] == before["updates"] + 1
+
+
+@pytest.mark.slow
+def test_a_run_of_maskable_ppo_from_release_2_0_resumes_from_its_weights():
+    shutil.copytree(SAMPLES / "run-2.0-maskable-ppo", "run")
+    before = weights("run")
+    assert train("run", resume=True)["updates"] == 1
+    assert (weights("run") == before).all()
+    report = train("run", resume=True, steps=8193)
+    assert report["updates"] == 2
+    assert "moves" not in report  # those of its first update were never counted
 
 
 CHAMPION = ROOT / "agents" / "knockout_agents" / "policy" / "champion.safetensors"

@@ -71,7 +71,8 @@ def _compiled() -> Any:
 
 
 def _choose(seen: Buffer, size: int, weights: Buffer, sizes: Buffer, room: Buffer) -> int:
-    situation_size, move_size = sizes[0], sizes[1]
+    situation_size = sizes[0]
+    move_size = sizes[1]
     width = sizes[2]
     hidden_layers = sizes[3]
     is_gated = sizes[4]
@@ -95,7 +96,8 @@ def _choose(seen: Buffer, size: int, weights: Buffer, sizes: Buffer, room: Buffe
     for slot in range(slots):
         if actions[slot] < 0:
             break
-        hidden, spare = onward(room, 3 * width), onward(room, 4 * width)
+        hidden = onward(room, 3 * width)
+        spare = onward(room, 4 * width)
         move = onward(seen, situation_size + slot * move_size)
         _linear(move_layer, move, move_size, hidden, width)
         for n in range(width):

@@ -31,9 +31,9 @@ class ScoringAgent(BuiltInAgent):
             if self._temperature:
                 legal = logits > -np.inf
                 logits[legal] += self._temperature * rng.gumbel(size=np.count_nonzero(legal))
-            actions[games] = (
-                logits.argmax(axis=1) if self._temperature else self._best(some, logits)
-            )
+                actions[games] = logits.argmax(axis=1)
+            else:
+                actions[games] = self._best(some, logits)
         return actions
 
     def probabilities(self, view: View) -> NDArray[np.float64]:

@@ -16,7 +16,7 @@ from .inputs import Sources, as_named, name_of
 from .learner import Learner
 from .process_group import ProcessGroup
 from .resuming import changes, overridden, refuse_another_learner
-from .settings import NAMED, Given, Settings
+from .settings import LINE_UPS, NAMED, Given, Settings
 from .settings_checks import settings_from, suitable_learner, without_idle
 from .settings_file import read_settings
 
@@ -105,6 +105,9 @@ def own_learner(source: object) -> type[Learner]:
         raise ValueError(f"{name}.Settings must be a subclass of Learner.Settings")
     if taken := found.Settings.model_fields.keys() & {*NOT_SETTINGS, *HOUSE_RULES}:
         raise ValueError(f"{name}.Settings cannot have {min(taken)}, as `train` uses that name")
+    for setting in ("players", "team", *LINE_UPS):
+        if not isinstance(found.Settings.model_fields[setting].default, tuple):
+            raise ValueError(f"{name}.Settings.{setting} must be a tuple, even of one value")
     return found
 
 
