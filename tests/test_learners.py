@@ -159,6 +159,20 @@ def test_both_lines_of_a_fork_draw_the_same_random_numbers():
     assert uniform.forked(ko.Batch(20, 3, seed=0), uniform.other_moves).forks.gain.any()
 
 
+def test_the_entropy_bonus_falls_to_a_tenth():
+    vine = learner("vine", np.zeros(56), entropy=0.5, players=2, hand_size=2, games=4, epochs=1)
+    for remaining, bonus in [(1, 0.5), (0.5, 0.275), (0, 0.05)]:
+        vine.update(remaining)
+        assert vine.entropy_coefficient == pytest.approx(bonus)
+
+
+@pytest.mark.parametrize(("algo", "share"), [("vine", 2 / 3), ("rollout", 8 / 9)])
+def test_a_table_gets_games_in_inverse_proportion_to_their_cost(algo, share):
+    of_two, of_four = learner(algo, [0], entropy=0.1, players=[2, 4]).deal(9000)
+    assert len(of_two) + len(of_four) == 9000
+    assert len(of_two) == pytest.approx(9000 * share, rel=0.03)
+
+
 class NoDoubles(torch.Tensor):
     """As on Apple's GPUs."""
 
