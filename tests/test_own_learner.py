@@ -160,6 +160,14 @@ def test_the_command_has_its_flags_and_no_saved_file_imports_it():
     assert json.loads(said.splitlines()[-1])["told"] == 130.25
 
 
+def test_a_stopped_command_says_how_to_carry_on_with_all_its_code_named():
+    stopping = "import signal; signal.raise_signal(signal.SIGINT); given = self.settings"
+    Path("stopping.py").write_text(FLAGGED.replace("given = self.settings", stopping))
+    flags = "--algo stopping.py:Mine --against greedy --limit 0 --steps 1000 --report-games 4"
+    said = " ".join(knockout(f"train --out run {flags}").split())
+    assert "knockout train --resume --out run --against greedy --algo stopping.py:Mine" in said
+
+
 class Net(nn.Linear):
     def __init__(self):
         super().__init__(616, 56)

@@ -5,7 +5,7 @@ combination of those that can be dealt.
 """
 
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from knockout_env import Rules
 from knockout_env.game import HOUSE_RULES, largest_hand
@@ -57,7 +57,7 @@ def _variant(entry: Given, settings: Settings) -> Variant:
     return Variant(share, by_players)
 
 
-def _checked(name: str, given: object) -> list[int]:
+def _checked(name: str, given: object) -> list[Any]:
     """Its different values, each of which is allowed at some table."""
     values = given if is_list(given) else [given]
     tables = (Rules(**{"num_players": 2, name: value}) for value in values)  # type: ignore[arg-type]

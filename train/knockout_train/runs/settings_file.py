@@ -52,7 +52,8 @@ def write_settings(path: Path, values: Given) -> None:
     if path.exists():
         document = _parse(read_text(path, MAX_FILE_BYTES))
     else:
-        document = tomlkit.document().add("format", FORMAT)
+        document = tomlkit.document()
+        document["format"] = FORMAT
     spellings = {_plain(name): name for name in document}
     for name, value in values.items():
         if value is not None:  # TOML cannot say it
