@@ -49,8 +49,8 @@ def test_greedy_has_its_known_strength(players, known):
     ("name", "games"),
     [
         ("heuristic", 20_000),
-        ("montecarlo:worlds=100", 5000),
-        ("ismcts:simulations=1000", 3000),
+        pytest.param("montecarlo:worlds=100", 5000, marks=pytest.mark.release),
+        pytest.param("ismcts:simulations=1000", 3000, marks=pytest.mark.release),
         *((name, 5000) for name in CHAMPIONS),
     ],
 )

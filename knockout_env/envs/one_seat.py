@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..agent.capabilities import is_quick
 from ..agent.protocol import Agent
-from ..agent.seating import ask_seated
+from ..agent.seating import ask, ask_seated
 from ..agent.sources import OUR_PACKAGES
 from ..core import INT_MAX, fresh_seed, next_seed
 from ..encodings import AnyEncoding, checked_encoding, space_of
@@ -319,17 +319,23 @@ class OneSeat:
     def _ask_opponents(self) -> Rewards:
         """Until the learner is on turn, or its whole team has finished."""
         standing = self._standing
-        rewards = np.zeros(len(self.batch), np.float32)
-        seats = {key: (agent, self._rng) for key, agent in self._agents.items()}
+        rewards = np.zeros(len(self._steps), np.float32)
         with nullcontext() if self._all_ours else seeded_globals(self._seed_for_now()):
             while np.count_nonzero(standing.their_turn):
                 theirs = standing.their_turn.copy()
-                actions = ask_seated(self.batch, seats, self._seated, theirs)
+                actions = self._their_moves(theirs)
                 if standing.is_compiled:
                     rewards += standing.advance(actions, theirs, None)
                 else:
                     rewards += self._step_batch(actions, theirs)
         return rewards
+
+    def _their_moves(self, theirs: Bools) -> Ints:
+        if len(theirs) == 1:  # sorting one table by agent would take as long as a network's move
+            view = self.batch.view()
+            return ask(self._agents[self._seated.item(0, view.seat.item())], view, self._rng)
+        seats = {key: (agent, self._rng) for key, agent in self._agents.items()}
+        return ask_seated(self.batch, seats, self._seated, theirs)
 
     def _seed_for_now(self) -> int:
         return crc32((self.batch.seeds + self._steps).data)
