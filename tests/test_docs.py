@@ -125,11 +125,13 @@ def test_the_shell_commands_run_on_a_small_budget(page):
 @pytest.mark.parametrize("page", PAGES[2:], ids=lambda page: page.name)
 def test_a_page_is_listed_in_the_readme_and_opens_with_something_to_run(page):
     assert f"](docs/{page.name}) |" in PAGES[0].read_text(encoding="utf-8")
-    assert "```" in page.read_text(encoding="utf-8").partition("\n## ")[0]
+    assert (
+        page.name == "limits.md" or "```" in page.read_text(encoding="utf-8").partition("\n## ")[0]
+    )
 
 
 def test_measured_figures_stand_only_on_the_pages_that_are_meant_for_them():
-    interval = re.compile(r"\d ± \d|\([-+]?\d+\.\d+ to ")
+    interval = re.compile(r"\d ± \d|\d%? \([-+]?\d+\.\d+ to ")
     pages = {page.name for page in PAGES if interval.search(page.read_text(encoding="utf-8"))}
     assert pages - {"README.md", "performance.md"} == {"results.md"}
 

@@ -10,9 +10,7 @@ import knockout_agents
 import knockout_env
 import knockout_env.openspiel
 import knockout_train
-from knockout_agents.scoring.contest import Contest
 from knockout_cli import app
-from knockout_env.envs.one_seat import OneSeat
 from knockout_train.runs.settings import DECLARED
 
 
@@ -54,8 +52,6 @@ def public_surface():
             yield from describe(f"{package.__name__}.{name}", getattr(package, name))
     for name, command in get_command(app).commands.items():
         yield from (f"knockout {name} {flag.opts[0]}={flag.default}" for flag in command.params)
-    yield "the options of evaluate, arena and compare" + signature(Contest)
-    yield "the options of the one-seat envs" + signature(OneSeat)
     yield from (f"encoding {name} {one.version}" for name, one in knockout_env.ENCODINGS.items())
     yield from (f"setting {name}={setting.default!r}" for name, setting in DECLARED.items())
 

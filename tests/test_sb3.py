@@ -237,6 +237,15 @@ class Changed:
         return changed(view.observe())
 
 
+def test_a_model_whose_file_shows_that_it_was_normalized_is_refused_without_its_statistics():
+    envs = vec.VecNormalize(WhistVecEnv(2, seed=0))
+    MaskablePPO("MlpPolicy", envs, **QUICK).learn(16).save("model.zip")
+    for env, encoding in ((WhistVecEnv(2), None), (None, "flat")):
+        with pytest.raises(ValueError, match="under a VecNormalize that it lacks"):
+            TorchAgent(MaskablePPO.load("model.zip", env), encoding)
+    assert_plays_as_in_its_env(MaskablePPO.load("model.zip", envs))
+
+
 def test_an_encoding_stands_for_unknown_wrappers_if_no_known_one_is_inside_them():
     for names in (["?transform", "VecNormalize"], ["VecMonitor", "?changing", "VecFrameStack"]):
         model = model_in(wrapped(names))

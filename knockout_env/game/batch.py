@@ -1,7 +1,7 @@
 """Many games, stepped together."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self, TypeVar, Unpack
+from typing import Any, Never, Self, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -29,7 +29,16 @@ from ..core import layout as at
 from ..encodings import AnyEncoding
 from ..encodings.base import Observations
 from ..encodings.flat import ON_TURN, full_state, observe
-from ..util.checks import flag, flags, is_list, one_of, valid_seed, whole_number, whole_numbers
+from ..util.checks import (
+    flag,
+    flags,
+    is_list,
+    known_names,
+    one_of,
+    valid_seed,
+    whole_number,
+    whole_numbers,
+)
 from ..util.pickling import stored
 from .actions import POLICIES, IllegalActionError, as_actions, explain, warn_of_forfeit
 from .codecs import BACKEND, ROWS
@@ -109,14 +118,30 @@ class Batch:
         move: int | Sequence[int] | Ints | None = None,
         *,
         seed: int | None = None,
-        **options: Any,
+        backend: str = "auto",
+        autoreset: bool = False,
+        reward: Reward = "win",
+        illegal_action: str = "raise",
+        threads: int = 1,
+        **rules: Never,
     ) -> "Batch":
         """Recorded games after `move` actions, trump calls counted, or else as they were left.
 
         `move` is one number, or one for each record. The records set the rules, and must agree.
         `seed` deals the later rounds of those records that have no seed of their own.
         """
-        return batch_from(games_at(records, move, seed, options), **options)
+        games = games_at(records, move, seed, rules)
+        known_names(
+            "option", rules, ("backend", "autoreset", "reward", "illegal_action", "threads")
+        )
+        return batch_from(
+            games,
+            backend=backend,
+            autoreset=autoreset,
+            reward=reward,
+            illegal_action=illegal_action,
+            threads=threads,
+        )
 
     def __len__(self) -> int:
         return len(self._rows)

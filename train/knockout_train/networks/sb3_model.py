@@ -15,6 +15,7 @@ from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from sb3_contrib.common.wrappers import ActionMasker
 from stable_baselines3.common import vec_env as vec
 from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.preprocessing import get_obs_shape
 
 from knockout_env import Batch, MaskInObservation, View
@@ -78,11 +79,19 @@ def as_trained(model: Any, encoding: AnyEncoding | None) -> tuple[AnyEncoding, W
         del wrappers[0]
     if unknown := [wrapper[1] for wrapper in wrappers if wrapper[0] == "unknown"]:
         raise ValueError(f"cannot tell how this {name} saw the game {unknown[-1]}. {INSTEAD}")
+    if isinstance(encoding, str | None) and _lacks_its_statistics(model):
+        raise ValueError(f"this {name} was trained under a VecNormalize that it lacks. {INSTEAD}")
     if encoding is None:
         encoding = envs.get_attr("encoding", 0)[0]
         start = Batch(1, backend="numpy", rules=envs.get_attr("rules", 0)[0])
         observed(start.view(), encoding, wrappers)  # to refuse now what would be refused in play
     return encoding, wrappers
+
+
+def _lacks_its_statistics(model: Any) -> bool:
+    """An on-policy model keeps its raw observations under VecNormalize, and only then."""
+    was_normalized = isinstance(model, OnPolicyAlgorithm) and model._last_original_obs is not None
+    return was_normalized and model.get_vec_normalize_env() is None
 
 
 def _read(envs: Any) -> Wrappers:
