@@ -13,10 +13,10 @@ from .encodings.flat import LAYOUT
 from .envs.aec import WhistEnv, env, env_from_record
 from .envs.gym_env import MaskInObservation, OneSeatEnv
 from .envs.vector_env import OneSeatVectorEnv
-from .formats.bulk import record_arrays
 from .formats.dataset import Dataset
-from .formats.recording import record
-from .formats.records import load_records, save_records
+from .formats.making_datasets import record
+from .formats.record_arrays import record_arrays
+from .formats.record_files import load_records, save_records
 from .game.actions import IllegalActionError
 from .game.batch import Batch
 from .game.events import Events

@@ -14,7 +14,7 @@ import pytest
 from helpers import SAMPLES
 
 import knockout_env as ko
-from knockout_env.formats.records import read_game
+from knockout_env.formats.record_files import read_game
 from knockout_env.util import deferred, files, interruptible, interrupts, stop_requested
 from knockout_env.util.files import check_writable, read_text, write_atomically
 from knockout_env.util.json_text import json_items

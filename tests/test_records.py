@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import knockout_env as ko
-from knockout_env.formats.records import MAX_FILE_BYTES
+from knockout_env.formats.record_files import MAX_FILE_BYTES
 from knockout_env.game.record import FEW_RECORDS, continued, game_from
 
 SAMPLE = json.loads((SAMPLES / "record-1.json").read_text())
