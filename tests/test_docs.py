@@ -1,5 +1,6 @@
 """The manual and the notebooks run, and say what the code does."""
 
+import inspect
 import re
 import shlex
 import shutil
@@ -139,6 +140,24 @@ def test_measured_figures_stand_only_on_the_pages_that_are_meant_for_them():
 def test_the_observation_table_is_the_one_in_the_code():
     rows = [f"| `{f.name}` | {LAYOUT[f.name].start} | {f.size} | {f.meaning} |" for f in FIELDS]
     assert "\n".join(rows) in text_of("environments.md")
+
+
+def test_the_signatures_in_the_reference_are_true():
+    """What it shows must be how the real one begins, and all of it unless it ends in dots."""
+    public = vars(knockout_env) | vars(knockout_agents)
+    public |= {name: getattr(knockout_train, name) for name in knockout_train.__all__}
+    checked = 0
+    for name, shown in re.findall(r"(?:^\| |, )`(\w+)\((.*?)\)`", text_of("api.md"), re.M):
+        if name in public and shown:
+            written = eval(f"lambda {shown.removesuffix(', ...')}: None")
+            theirs = inspect.signature(written).parameters.values()
+            real = list(inspect.signature(public[name]).parameters.values())
+            real = real[: len(theirs)] if shown.endswith("...") else real
+            assert [(p.name, p.default) for p in theirs] == [(p.name, p.default) for p in real], (
+                name
+            )
+            checked += 1
+    assert checked > 30
 
 
 def test_the_reference_names_everything_that_is_public():
