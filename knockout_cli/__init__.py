@@ -9,7 +9,6 @@ import typer
 from . import exploiting, play, recording, scoring, solving, study, training
 from .command import Command, Dealing
 from .output import say
-from .streams import secure_streams
 
 __all__ = ["main"]
 
@@ -54,7 +53,6 @@ def _before_any_command(
 
 def main() -> None:
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
-    secure_streams()
     try:
         app(prog_name="knockout")
     except Exception as error:

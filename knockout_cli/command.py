@@ -29,8 +29,9 @@ class Command(TyperCommand):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
-        from knockout_env.util import interruptible
+        from knockout_env.util import interruptible, secure_streams
 
+        secure_streams()
         try:
             with interruptible():
                 return super().invoke(ctx)

@@ -29,7 +29,7 @@ def test_compiling_is_announced_cached_and_redone_when_a_rule_in_another_file_ch
     assert int(python("-c", FIRST_DEALER).stdout) == 1 - int(first.stdout)
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_workers_do_not_announce_compiling_again():
     cold = os.environ | {"NUMBA_CACHE_DIR": "cache"}
     result = knockout("eval", "greedy", "--games", 40_000, "--workers", 2, env=cold)
@@ -78,7 +78,7 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
     assert python("-c", script).stdout == "True\n"
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_a_file_edited_after_it_was_imported_does_not_poison_the_cache():
     Path("kernel.py").write_text("STEP = 1\ndef add(state, game, i):\n    state[game] += STEP\n")
     script = """

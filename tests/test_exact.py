@@ -302,7 +302,7 @@ def test_a_saved_response_loads_by_name_and_has_nothing_to_gain_in_any_seat(agen
         ko.load_agent("best").act(midgame().view(), np.random.default_rng(0))
 
 
-@pytest.mark.slow
+@pytest.mark.release
 @pytest.mark.parametrize(
     "rules", [ko.Rules(3, 2, dogs_life=True, ranks=3), ko.Rules(4, 2, ranks=3)]
 )

@@ -96,7 +96,7 @@ def test_a_game_from_a_position_starts_with_no_history(position):
 
 def test_a_typed_position_keeps_its_order():
     view = view_from_notes("players: 3\ntrumps: H\nhand: QS TH 4D\nplayed: AC 7C 2H KD 9D")
-    assert told(view) == "0:AC 1:7C 2:2H 2:KD 0:9D"
+    assert told(view) == "0:H 0:AC 1:7C 2:2H 2:KD 0:9D"
 
 
 def test_a_bot_gets_the_history_as_text():

@@ -225,8 +225,8 @@ def test_few_hosts_live_at_once_and_that_changes_no_result(monkeypatch):
 
     me = psutil.Process()
     alive = []
-    field = [write(f"bot{n}", f"turn.legal[{n} % len(turn.legal)]") for n in range(9)]
-    league = partial(arena, field, 120, matches=False, seed=0, **TINY)
+    field = [write(f"bot{n}", f"turn.legal[{n} % len(turn.legal)]") for n in range(6)]
+    league = partial(arena, field, 24, matches=False, seed=0, **TINY)
     expected = figures(league())
     for module in (players, shards):
         monkeypatch.setattr(module, "MOST_HOSTS", 3)

@@ -79,5 +79,5 @@ def test_an_entrant_with_two_seats_is_not_rated_higher_for_it():
 
 def test_late_in_a_league_with_a_slow_entrant_a_table_stays_for_ten_deals():
     names = {n: str(n) for n in range(50)}
-    (seating,) = MixedTables(names=names, players=4, lasting=True).seating(range(490, 520))
+    (seating,) = MixedTables(names=names, players=4, lasting=True).seating(range(240, 270))
     assert [len(np.unique(ten, axis=0)) for ten in np.split(seating, 3)] == [10, 1, 1]

@@ -125,7 +125,7 @@ class Net(torch.nn.Module):
 """
 
 
-@pytest.mark.slow
+@pytest.mark.release
 def test_a_run_with_the_users_network_resumes_and_loads_only_when_its_class_is_named():
     Path("net.py").write_text(NETWORK)
     tiny = {"games": 16, "minibatches": 2, "report_games": 8, "players": [2, 3]}

@@ -198,6 +198,7 @@ def test_two_processes_average_their_gradients_and_so_keep_one_network(own_group
     assert load_arrays("team/policy.safetensors", "weights")[1]["training"]["processes"] == 2
 
 
+@pytest.mark.release
 @pytest.mark.parametrize(
     ("algo", "steps"),
     [
@@ -208,7 +209,6 @@ def test_two_processes_average_their_gradients_and_so_keep_one_network(own_group
         ),
     ],
 )
-@pytest.mark.slow
 def test_a_run_on_a_short_deck_logs_its_exact_exploitability_as_it_falls(algo, steps):
     rules = {"ranks": 2, "hand_size": 3}
     train("run", algo=algo, steps=1000 * steps, games=512, width=16, report_exact=True, **rules)
@@ -235,8 +235,8 @@ def test_exact_reports_imply_two_players_though_the_deck_could_deal_more(against
     assert settings_from(given).players == (2,)
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("algo", ["vine", pytest.param("rollout", marks=pytest.mark.release)])
-@pytest.mark.slow
 def test_forks_teach_a_learner_to_beat_the_opponent_that_it_is_given(algo):
     train("run", algo=algo, against="random", players=2, steps=100_000, games=64, width=16)
     assert evaluate("run", "random", num_players=2, games=2000, seed=7)["ci95"][0] > 0.7

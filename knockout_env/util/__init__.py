@@ -32,3 +32,4 @@ from .global_rng import seeded_globals
 from .interrupts import SIGNALS, deferred, interruptible, stop_requested
 from .json_text import json_values
 from .pickling import publish, stored
+from .streams import secure_streams

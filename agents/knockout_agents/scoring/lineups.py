@@ -17,7 +17,7 @@ from knockout_env.game import Ints, draw, family_seed
 
 Lineup = tuple[int, ...]
 
-LONE_DEALS = 500  # at lasting mixed tables, so many come first that each have their own line-up
+LONE_DEALS = 250  # at lasting mixed tables, so many come first that each have their own line-up
 DEALS_TOGETHER = 10  # for each line-up after those
 
 

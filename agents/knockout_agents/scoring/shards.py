@@ -21,7 +21,7 @@ from .lineups import Lineup, MixedTables, Schedule
 USUAL_GAMES = 512  # for each line-up of a quick shard at first, and enough to judge luck by
 MOST_GAMES = 4096  # with more, the games no longer fit in a processor's cache
 MOST_SLOW_GAMES = 1024
-CHECKED_DEALS = 10  # played again at a time, to check a store
+CHECKED_DEALS = 15  # played again at a time, to check a store
 NEW_DEALS = 2**40  # where they are numbered from, beyond the reach of any contest
 
 
@@ -126,8 +126,11 @@ def _slow_shards(whole: Shard) -> Iterator[list[range]]:
     """Few games may mean costly ones, so a short run has small shards, and a stop loses little."""
     total = len(whole.deals)
     players = whole.rules.num_players
-    usual = min(max(total // 16, total * total * players // 8000), MOST_SLOW_GAMES // players)
     hosted = {number for number, entrant in whole.entrants.items() if entrant.is_hosted}
+    # Each step costs a message to every host, so in a crowd each is still given as many games.
+    crowd = max(len(hosted) // players, 1)
+    usual = max(total // 16, total * total * players // 6000)
+    usual = min(crowd * usual, MOST_SLOW_GAMES // players)
     stints: list[range] = []
     hosts: set[int] = set()
     for stint in whole.schedule.stints(whole.deals):
@@ -136,7 +139,7 @@ def _slow_shards(whole: Shard) -> Iterator[list[range]]:
             its_hosts = hosted.intersection(whole.schedule.seating(stint[:1]).ravel().tolist())
         if stints:
             first = stints[0].start
-            size = min(usual, CHECKED_DEALS) if first < 2 * CHECKED_DEALS else usual
+            size = usual if first else min(usual, crowd * CHECKED_DEALS)
             if stint.start - first >= size or len(hosts | its_hosts) > MOST_HOSTS:
                 yield stints
                 stints = []

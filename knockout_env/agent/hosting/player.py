@@ -212,7 +212,8 @@ class Player:
     def _other_generators(self, copy: _Copy) -> list[Any]:
         if self._in_its_modules is None:
             return []
-        return global_generators() + self._in_its_modules + copy.generators
+        # Torch's comes last, so that whether it is imported changes no other's seed.
+        return copy.generators + self._in_its_modules + global_generators()
 
     def _seed(self, copy: _Copy, stream: int, step: int, place: int) -> None:
         """Set the other generators for one call."""

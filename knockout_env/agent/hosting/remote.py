@@ -1,5 +1,6 @@
 """Calling the methods of an object that lives in a child process."""
 
+import logging
 import os
 import pickle
 import sys
@@ -7,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
+from ...util.streams import lenient_stream
 from .process import Child, Process
 
 LENGTH_BYTES = 8  # each message begins with its length
@@ -57,7 +59,8 @@ def serve(respond: Callable[..., object]) -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    sys.stdout = sys.stderr
+    sys.stdout = sys.stderr = lenient_stream(2, sys.stderr)
+    logging.getLogger("knockout_env").setLevel(logging.ERROR)  # the caller says when it compiles
     sys.argv[1:] = []
 
     for message in _messages(calls):

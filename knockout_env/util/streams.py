@@ -19,7 +19,13 @@ class _Lenient(io.FileIO):
             return len(data)
 
 
+def lenient_stream(descriptor: int, like: TextIO) -> TextIO:
+    buffer = io.BufferedWriter(_Lenient(descriptor, "w", closefd=False))
+    return io.TextIOWrapper(buffer, like.encoding, "backslashreplace", line_buffering=True)
+
+
 def secure_streams() -> None:
+    """For a command, which has the process to itself."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # the next file to be opened would take its number
             stream = os.fdopen(os.open(os.devnull, os.O_RDWR), mode)
@@ -28,13 +34,8 @@ def secure_streams() -> None:
     if sys.stdout is vars(sys)["__stdout__"] and not sys.stdout.isatty():
         # Results that are piped get a descriptor of their own, and what native code prints goes
         # aside. That lasts until the process ends, which is when C writes out its buffer.
-        sys.stdout = _lenient(os.dup(1), sys.stdout)
+        sys.stdout = lenient_stream(os.dup(1), sys.stdout)
         os.dup2(2, 1)
     for name, descriptor in (("stdout", 1), ("stderr", 2)):
         if sys.platform != "win32" and (stream := getattr(sys, name)) is vars(sys)[f"__{name}__"]:
-            setattr(sys, name, _lenient(descriptor, stream))
-
-
-def _lenient(descriptor: int, like: TextIO) -> TextIO:
-    buffer = io.BufferedWriter(_Lenient(descriptor, "w", closefd=False))
-    return io.TextIOWrapper(buffer, like.encoding, "backslashreplace", line_buffering=True)
+            setattr(sys, name, lenient_stream(descriptor, stream))
