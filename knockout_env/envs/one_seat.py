@@ -225,7 +225,8 @@ class OneSeat:
         if self._standing.is_compiled and self.encoding == "flat":
             return self._standing.observe(tables)
         chosen = slice(None) if tables is None else tables
-        rows, log = rows_of(self.batch)[chosen], log_of(self.batch)[chosen]
+        rows = rows_of(self.batch)[chosen]
+        log = log_of(self.batch)[chosen]
         seats = self._standing.learner[chosen]
         seen = encoded(self.encoding, self.rules, backend_of(self.batch), rows, log, seats)
         return seen.astype(self.space.dtype, copy=False)

@@ -33,7 +33,8 @@ class Actions(spaces.Discrete):
         self, mask: MaskNDArray | None = None, probability: MaskNDArray | None = None
     ) -> np.int64:
         if type(mask) is np.ndarray and mask.dtype is _INT8 and probability is None:
-            legal, raw = mask.nonzero()[0], mask.tobytes()
+            legal = mask.nonzero()[0]
+            raw = mask.tobytes()
             options = len(legal)
             if 0 < options == raw.count(1) and mask.shape == (int(self.n),):
                 return legal[self.np_random.integers(options) if options > 1 else 0]  # type: ignore[no-any-return]

@@ -55,7 +55,8 @@ class Standing:
     """
 
     def __init__(self, batch: Batch, learner: Ints, team: Sequence[int]) -> None:
-        games, players = len(batch), batch.rules.num_players
+        games = len(batch)
+        players = batch.rules.num_players
         self.learner = learner
         self.place = np.empty(games, np.int64)  # the learner's, or 0 while it is playing
         self.my_turn = np.empty(games, np.bool_)
@@ -168,7 +169,8 @@ def is_their_turn(state: Buffer, game: Int, seat: Int, team: Int) -> Bool:
 
 def final_place(state: Buffer, game: Int, seat: Int) -> Int:
     """One more than the number of players who have lasted longer, or 0 until that is settled."""
-    alive, out_in = state[game + at.ALIVE], state[game + at.OUT_IN]
+    alive = state[game + at.ALIVE]
+    out_in = state[game + at.OUT_IN]
     place = select(is_over(state, game), 1, 0)
     is_out = has(alive, seat) == 0
     if some(is_out):

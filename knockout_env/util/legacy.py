@@ -106,7 +106,8 @@ def upgraded(state: State, keys: Collection[str]) -> tuple[State, State]:
     if "_scheme" in state:
         state["_reward"] = ("win", "rank", "tricks")[state.pop("_scheme")]
     if "_rows" in state and "_log" not in state:  # in 1.0 there was no history: it starts here
-        players, size = state["rules"].num_players, state["rules"].hand_size
+        players = state["rules"].num_players
+        size = state["rules"].hand_size
         longest = size + players * size * (size + 1) // 2
         state["_log"] = np.zeros((len(state["_rows"]), longest), np.int16)
     if "_game" in state and "_leave_early" in state:  # the PettingZoo env had fewer options in 1.0
@@ -138,7 +139,8 @@ def _game(game: Any) -> State:
 
 
 def _tables(tables: Any) -> State:
-    old, games = {key.lstrip("_"): value for key, value in vars(tables).items()}, len(tables.batch)
+    old = {key.lstrip("_"): value for key, value in vars(tables).items()}
+    games = len(tables.batch)
     if "followed" not in old:
         old |= {"encoding": "flat", "limit": 2**63 - 1, "steps": np.zeros(games, np.int64)}
         old |= {"followed": {}, "lineup": np.tile(old["lineup"], (games, 1))}

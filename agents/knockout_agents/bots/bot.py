@@ -67,12 +67,13 @@ class Turn:
             f"Your hand is {listed(self.hand, 'and')}.",
         ]
         for seat in self.alive:
-            deeds = [f"taken {self.tricks[seat]} trick{'s' * (self.tricks[seat] != 1)}"]
+            tricks = self.tricks[seat]
+            deeds = [f"taken {tricks} trick{'' if tricks == 1 else 's'}"]
             if self.played[seat]:
                 deeds.append(f"played {listed(self.played[seat], 'and')}")
             if self.voids[seat]:
                 deeds.append(f"run out of {listed(map(_suit, self.voids[seat]), 'and')}")
-            dog = ", a dog with one card," * (seat in self.dogs)
+            dog = ", a dog with one card," if seat in self.dogs else ""
             if any(self.played) or dog:
                 has = "have" if seat == self.seat else "has"
                 lines.append(f"{who(seat).capitalize()}{dog} {has} {'; '.join(deeds)}.")

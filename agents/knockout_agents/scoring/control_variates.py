@@ -50,7 +50,8 @@ Moves = NDArray[np.int8]
 # A round's setting is one word with a byte for each of these. Seats are counted from the caller
 # and skip those that are out, so that a baseline cannot tell two rounds of one setting apart.
 SIZE, PLAYERS, DOGS, OPENER, LIFE_LEFT = range(5)
-SETTING_BITS, SEATING_BITS = 33, 10
+SETTING_BITS = 33
+SEATING_BITS = 10
 
 
 @dataclass(frozen=True)
