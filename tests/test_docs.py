@@ -59,7 +59,7 @@ def test_commands_use_real_flags_and_links_lead_somewhere(page):
 # What makes each command quick. A flag of the manual's that sets a budget is dropped.
 SMALL = {
     "train": "--steps 1 --report-games 4",
-    "exploit": "--games 30",
+    "exploit": "--games 120",
     "record": "--games 8",
     "eval": "--games 8",
     "arena": "--games 8",
@@ -105,7 +105,7 @@ def test_the_shell_commands_run_on_a_small_budget(page):
             continue
         command = re.sub(r"--ranks \d --hand-size \d", "--ranks 2 --hand-size 2", command)
         if command.startswith("exploit") and "--method exact" not in command:
-            command = command.replace(" --method search", "") + " --method search --worlds 8"
+            command = command.replace(" --method search", "") + " --method search --worlds 40"
         name, *words = shlex.split(re.sub(BUDGETS, "", command))
         for before, word in zip(["", *words], words, strict=False):
             path = Path(word.rpartition("=")[2].partition(":")[0])

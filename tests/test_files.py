@@ -82,7 +82,7 @@ def test_json_values_follow_one_another_and_a_list_gives_its_items():
         *values,
         values[1],
     ]
-    for text in ('{}\n\n{"a" 1}\n{}', "[{},\n{}\n{}]", "[{},\n{},\n", "[\n{},\n]", "[{}]\n\n,{}"):
+    for text in ('{}\n\n{"a" 1}\n{}', "[{},\n{}\n{}]", "[{},\n{},\n", "[\n{}\n,]", "[{}]\n\n,{}"):
         with pytest.raises(ValueError, match="not valid JSON at line 3"):
             items(text)
 

@@ -214,6 +214,17 @@ def without_a_fork():
     inside.main()
 
 
+def test_a_file_that_is_edited_as_its_host_starts_plays_as_it_was(monkeypatch):
+    def edit_and_start(self):
+        write("bot", "None")
+        return start(self)
+
+    start = launcher.Launcher.start
+    bot = write("bot")
+    monkeypatch.setattr(launcher.Launcher, "start", edit_and_start)
+    assert evaluate(bot, games=2, **TINY)["games"] == 2
+
+
 def test_a_bot_is_imported_by_its_own_name_and_needs_no_numba():
     move = "turn.legal[0] if __name__ == 'mine' and 'numba' not in sys.modules else None"
     assert evaluate(write("mine", move), games=2, **TINY)["games"] == 2

@@ -107,10 +107,21 @@ class Host:
         return View(rows_of(view), log_of(view), view.seat, view.rules, NumpyBackend())
 
     def _start(self) -> None:
-        folder = self.kit.folder
-        if not self.kit.is_in_place():
-            folder = Path(self.running.enter_context(TemporaryDirectory(prefix="knockout-")))
-            self.kit.restore(folder)
+        """From its own files, unless those are edited before it has finished loading them."""
+        if self.kit.is_in_place():
+            try:
+                self._load(self.kit.folder)
+            except Fault:
+                if self.kit.is_in_place():
+                    raise
+            if self._remote and self.kit.is_in_place():
+                return
+            self.stop()
+        folder = Path(self.running.enter_context(TemporaryDirectory(prefix="knockout-")))
+        self.kit.restore(folder)
+        self._load(folder)
+
+    def _load(self, folder: Path | None) -> None:
         # The file is needed only until both processes have it open.
         with TemporaryDirectory(prefix="knockout-", ignore_cleanup_errors=True) as scratch:
             dial = Path(scratch, "dial")
