@@ -65,7 +65,7 @@ SMALL = {
     "arena": "--games 8",
     "compare": "--games 128",
 }
-BUDGETS = r" --(minutes|steps|games|report-games|workers|game) \S+"
+BUDGETS = r" --(minutes|steps|games|report-games|workers|worlds|game) \S+"
 
 THE_READERS_OWN = """
 import torch

@@ -44,6 +44,7 @@ def test_it_settles_a_tie_as_the_agent_does_however_torch_rounds():
     assert (TorchAgent(lambda seen: network(seen), "clues").act(view, None) != expected).any()
 
 
+@pytest.mark.slow
 def test_a_run_with_a_network_of_its_own_opens_when_that_is_named():
     source = "import torch\ndef net():\n    return torch.nn.Linear(616, 56)"
     Path("exported_net.py").write_text(source)

@@ -104,6 +104,7 @@ def test_files_that_change_during_a_contest_change_nothing(workers):
     assert result["win_rate"] == expected["win_rate"]
 
 
+@pytest.mark.slow
 def test_a_path_is_a_path_and_a_name_that_could_be_one_is_refused():
     shutil.copytree(RUN, "champion")
     Path("random").mkdir()  # which holds no agent

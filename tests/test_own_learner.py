@@ -140,6 +140,7 @@ class Mine(knockout_train.Learner):
 """
 
 
+@pytest.mark.slow
 def test_the_command_has_its_flags_and_no_saved_file_imports_it():
     Path("flagged.py").write_text(FLAGGED)
     assert "0.5 by default" in knockout("train --algo flagged.py:Mine --help")
@@ -246,6 +247,7 @@ def count_nothing(learner):
     return {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [

@@ -179,6 +179,7 @@ def test_no_shell_runs_the_command():
     assert not Path("sprung").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "cause"),
     [("", "give a command"), ("./none", "not a program"), ("node 'a.js", "left open")],

@@ -50,6 +50,7 @@ def test_the_help_lists_the_settings_without_torch():
     assert "--gae-lambda" in python("-c", script, "train", "--help").stdout
 
 
+@pytest.mark.slow
 def test_a_run_says_which_learner_it_chose_and_why_and_that_it_made_one_update(caplog):
     assert train("run", clip=0.2, steps=1, **OURS)["algo"] == "selfplay"
     assert [(one.levelno, one.getMessage()[:52]) for one in caplog.records[-2:]] == [
@@ -61,6 +62,7 @@ def test_a_run_says_which_learner_it_chose_and_why_and_that_it_made_one_update(c
     assert "1 update," in said
 
 
+@pytest.mark.slow
 def test_a_settings_file_can_be_used_with_another_learner():
     train("first", algo="selfplay", steps=1, **OURS)
     assert train("second", config="first/settings.toml", algo="vine")["algo"] == "vine"
@@ -151,6 +153,7 @@ class Seeing:
         return self.scale * getattr(view, self.part)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "same", "other"),
     [
@@ -169,6 +172,7 @@ def test_a_run_does_not_resume_with_other_code_of_the_same_name(name, same, othe
     assert train("run", algo=Plain, resume=True, steps=30, **{name: same()})["updates"] > 1
 
 
+@pytest.mark.slow
 def test_an_opponent_that_cannot_repeat_itself_does_not_stop_a_run_from_resuming():
     class Wilful:
         def act(self, view, rng):
@@ -198,6 +202,7 @@ class Drawing(Plain):
         return super().loss(played) * noise
 
 
+@pytest.mark.slow
 def test_seeded_runs_on_two_threads_give_the_weights_that_each_does_alone():
     def run(folder, seed, **options):
         train(f"{folder}/{seed}", algo=Drawing, steps=40, seed=seed, **options, **TINY)
@@ -286,6 +291,7 @@ def test_a_mix_deals_each_entry_its_share_and_every_combination_that_can_be_deal
     assert dealt[ko.Rules(2, hand_size=2)] == pytest.approx(800, rel=0.15)
 
 
+@pytest.mark.slow
 def test_a_mix_is_read_from_a_file_resumes_exactly_and_cannot_change():
     Path("my.toml").write_text("steps = 50\n[[mix]]\nHand-Size = [3, 4]\ndogs_life = true\n")
     train("whole", algo=Plain, config="my.toml", **TINY)
@@ -356,6 +362,7 @@ def test_runs_that_were_scored_differently_are_labelled_so_and_share_no_title():
     assert not figure.axes[0].get_title()
 
 
+@pytest.mark.slow
 def test_the_command_plots_runs_and_names_what_it_cannot():
     train("run", algo=Plain, steps=1, **TINY)
     knockout("plot run --out a.svg --x seconds --y win_rate --y loss")

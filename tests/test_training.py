@@ -516,6 +516,7 @@ def test_maskable_ppo_saves_its_model_at_each_report_and_leaves_the_global_gener
     assert saved == [16_384, 24_576]
 
 
+@pytest.mark.slow
 def test_a_run_is_saved_when_showing_its_progress_fails():
     def show(report):
         if report["updates"] == 3:
@@ -526,6 +527,7 @@ def test_a_run_is_saved_when_showing_its_progress_fails():
     assert load_checkpoint(Path("run/checkpoint.safetensors")).history[-1]["updates"] == 3
 
 
+@pytest.mark.slow
 def test_a_folder_with_a_run_is_left_alone():
     train("run", steps=1, **TINY)
     before = {file: file.read_bytes() for file in Path("run").glob("*.*")}
