@@ -30,7 +30,8 @@ class Careless:
         return np.where(slips, RANDOM.act(view, rng), GREEDY.act(view, rng))
 
     def probabilities(self, view):
-        share, best = self.shares[view.seat, None], np.eye(56)[GREEDY.act(view, None)]
+        share = self.shares[view.seat, None]
+        best = np.eye(56)[GREEDY.act(view, None)]
         return share * RANDOM.probabilities(view) + (1 - share) * best
 
 
@@ -75,7 +76,8 @@ def rating(first, second, games):
         ranking = arena({"a": first, "b": second}, games, num_players=2, seed=seed, **DECK)[
             "ranking"
         ]
-        own, (wins, losses) = next(r for r in ranking if r["agent"] == "a"), truth(first, second)
+        own = next(r for r in ranking if r["agent"] == "a")
+        wins, losses = truth(first, second)
         return own["ci95"], 200 * np.log10(wins / losses)
 
     return trial
@@ -106,8 +108,10 @@ def gain(response, agent, games, players=2):
     """A fixed response is measured as the search's is, since its true gain can be worked out."""
 
     def trial(seed):
-        rng, batch = np.random.default_rng(seed), ko.Batch(games, players, seed=seed, **DECK)
-        seats, choose = np.arange(games) % players, chooser_for(response)
+        rng = np.random.default_rng(seed)
+        batch = ko.Batch(games, players, seed=seed, **DECK)
+        seats = np.arange(games) % players
+        choose = chooser_for(response)
         gains = play_response(batch, seats, agent, choose, 16, rng).gains.sum(axis=(1, 2))
         return gain_interval(gains), truth(response, *[agent] * (players - 1))[0] - 1 / players
 

@@ -70,7 +70,8 @@ class ExactCosts:
             found = state_keys(positions.view(level, states)) == state_keys(game.view())
             for state in np.flatnonzero(found):
                 actions = positions.actions(level, states[[state]])[:, 0].tolist()
-                own, better = actions.index(mistake.plays), actions.index(mistake.better)
+                own = actions.index(mistake.plays)
+                better = actions.index(mistake.better)
                 worth = level.of(wins)[:, state] / level.of(reach)[own, state]
                 return worth[better] - worth[own]
             policy = self.agent.probabilities(positions, level, states) * level.copies

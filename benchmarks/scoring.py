@@ -35,10 +35,12 @@ def timed(function, *arguments, **options):
 
 def bare_loop(lineup, games, size):
     """An agent for each seat, with nothing checked or counted."""
-    agents, rng = {name: ko.load_agent(name) for name in lineup}, np.random.default_rng(0)
+    agents = {name: ko.load_agent(name) for name in lineup}
+    rng = np.random.default_rng(0)
     seats = {name: np.array(lineup) == name for name in agents}
     for seed in range(games // size):
-        batch, done = ko.Batch(size, seed=seed), np.zeros(size, bool)
+        batch = ko.Batch(size, seed=seed)
+        done = np.zeros(size, bool)
         while not done.all():
             actions, on_turn = np.zeros(size, np.int64), batch.current_player
             for name, agent in agents.items():
@@ -88,7 +90,8 @@ def luck(games=40_000):
 def blur_the_champion(path, noise=NOISE):
     """A second network, which makes its own mistakes."""
     source = Path(knockout_agents.policy.__file__).with_name("champion.safetensors")
-    (arrays, header), rng = load_arrays(source, "weights"), np.random.default_rng(0)
+    arrays, header = load_arrays(source, "weights")
+    rng = np.random.default_rng(0)
     blurred = {
         name: (array + noise * array.std() * rng.standard_normal(array.shape)).astype(array.dtype)
         for name, array in sorted(arrays.items())

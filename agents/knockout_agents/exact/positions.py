@@ -87,7 +87,8 @@ class Positions:
         """Some of a level's states, each after one of `pasts`, or else after the first."""
         rows, log = self._at_nodes(level)
         nodes = level.node[states]
-        rows, log = rows.take(nodes, 0), log.take(nodes, 0)
+        rows = rows.take(nodes, 0)
+        log = log.take(nodes, 0)
         rows[:, at.HAND + self.seat(level)] = hand = self._rotated(level.hand[states])
         rows[:, at.LEGAL] = legal_moves(rows, np.arange(len(rows)), hand)
         if self.pasts:

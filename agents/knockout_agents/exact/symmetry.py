@@ -73,7 +73,9 @@ def folded(tree: Tree) -> Tree:
 
     leaves = keys(signatures(np.zeros_like(tree.copies), _events(tree, tree.plays)), False)
     _, kept, copies = np.unique(leaves, return_index=True, return_counts=True)
-    kept, copies = np.sort(kept), copies[np.argsort(kept)]
+    order = np.argsort(kept)
+    kept = kept[order]
+    copies = copies[order]
     endings = [
         ending._replace(leaves=slice(*kept.searchsorted([ending.leaves.start, ending.leaves.stop])))
         for ending in tree.endings

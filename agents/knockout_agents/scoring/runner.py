@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from heapq import merge
 
 from knockout_env.agent import Players
@@ -78,7 +79,8 @@ class Runner:
             return
         waiting = self._uncounted[id(shard.schedule)]
         waiting.append((shard, outcome))
-        if joined(*zip(*waiting, strict=True))[0].judges_luck:
+        so_far = range(waiting[0][0].deals.start, shard.deals.stop)
+        if replace(shard, stints=[so_far]).judges_luck:
             self._count_together(id(shard.schedule))
 
     def _count(self, shard: Shard, outcome: Outcome) -> None:
