@@ -34,12 +34,13 @@ from .counting import chance_of_none, chance_to_hold_up, chance_to_take, chance_
 # Writing a kernel.
 from .ops import INT_MAX, Bool, Buffer, Cards, Float, Int, Seats, only_if, select, some, those
 from .ops import copy_into, float_scratch, onward, prefetch, scratch, split, spread
+from .ops import LANES, WINDOW, add_rows, nonzeros
 
 # Running one. Those that a batch runs are in `kernels`.
 from . import kernels
 from .kernels import WAIT
 from .backends import Backend, NumbaBackend, NumpyBackend, numba_problem
-from .backends import CHUNK, chunks, compile_rule, run_per_game, run_shared
+from .backends import CHUNK, chunks, compile_function, compile_rule, run_per_game, run_shared
 
 # The time that is not spent compiling.
 from .stopwatch import compile_watchers, working_time

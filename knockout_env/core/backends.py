@@ -123,6 +123,15 @@ def compile_rule(rule: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @cache
+def compile_function(function: Kernel) -> Kernel:
+    """A function of arrays as machine code."""
+    from .compiler import compile_whole
+
+    compiled: Kernel = compile_whole(function)
+    return compiled
+
+
+@cache
 def _helpers(process: int, threads: int) -> ThreadPoolExecutor:
     """A fork leaves the threads behind, so each process has a pool of its own."""
     return ThreadPoolExecutor(threads, "knockout-env")

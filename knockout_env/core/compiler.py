@@ -94,6 +94,15 @@ def compile_loop(kernel: Any) -> Any:
     return _compile(loop, kernel)
 
 
+def compile_whole(function: Any) -> Any:
+    """A function that has its own loop, to be called from Python. It releases the GIL."""
+
+    def whole(*arguments: Any) -> None:
+        function(*arguments)
+
+    return _compile(whole, function)
+
+
 def compile_call(rule: Any) -> Any:
     """A rule for one game, to be called from Python with an array for its state.
 

@@ -1,6 +1,7 @@
 """Teaches Numba our functions: most `ops` as a few instructions, and the rest from their code."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial, wraps
 from typing import Any
 
@@ -18,6 +19,9 @@ from .ops import prefetch
 INT = types.int64
 BOOL = types.boolean
 BIT, BYTE, INT32, WORD = map(ir.IntType, (1, 8, 32, 64))
+FLOAT = ir.FloatType()
+FUSED = ("contract",)  # lets a product and a sum be one instruction
+STRIP = 96  # floats, which take 12 of the 16 registers of AVX2
 
 Emitter = Callable[[Any, Any, Any, Any], Any]  # context, builder, signature and arguments
 OPS: set[object] = set()  # those that are written as instructions
@@ -162,6 +166,68 @@ def _split(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     address = _onward(context, builder, signature, arguments[:2])
     builder.store(arguments[2], builder.bitcast(address, WORD.as_pointer()), align=1)
     return context.get_dummy_value()
+
+
+@_op(ops.nonzeros, lambda values: INT(values))
+def _nonzeros(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    window = ir.VectorType(FLOAT, ops.WINDOW)
+    values = builder.load(builder.bitcast(arguments[0], window.as_pointer()), align=4)
+    flags = builder.fcmp_unordered("!=", values, window(None))
+    return builder.zext(builder.bitcast(flags, ir.IntType(ops.WINDOW)), WORD)
+
+
+@_op(ops.add_rows, lambda out, *_: types.none(out, out, INT, out, INT))
+def _add_rows(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """A strip of columns at a time, so that the sums stay in registers."""
+    width = arguments[2]
+    with cgutils.for_range_slice(builder, WORD(0), width, WORD(STRIP)) as (start, _):
+        left = builder.sub(width, start)
+        size = builder.select(builder.icmp_signed("<", left, WORD(STRIP)), left, WORD(STRIP))
+        for lanes in range(ops.LANES, STRIP + 1, ops.LANES):
+            with builder.if_then(builder.icmp_signed("==", size, WORD(lanes))):
+                _add_strip(builder, start, lanes // ops.LANES, *arguments)
+    return context.get_dummy_value()
+
+
+@contextmanager
+def _while_any(builder: Any, bits: Any) -> Iterator[None]:
+    """A loop until a variable is zero. It is not unrolled, since its remainder would mispredict."""
+    test, body, end = map(builder.append_basic_block, ("test", "body", "end"))
+    builder.branch(test)
+    builder.position_at_end(test)
+    builder.cbranch(builder.icmp_unsigned("!=", builder.load(bits), WORD(0)), body, end)
+    builder.position_at_end(body)
+    yield
+    builder.branch(test)
+    builder.position_at_end(end)
+
+
+def _add_strip(builder: Any, start: Any, vectors: int, *arguments: Any) -> None:
+    """`add_rows`, for so many vectors of each row, from the column `start`."""
+    out, matrix, width, weights, picked = arguments
+    vector = ir.VectorType(FLOAT, ops.LANES)
+
+    def addresses(floats: Any, offset: Any) -> list[Any]:
+        first = builder.bitcast(builder.gep(floats, [offset]), vector.as_pointer())
+        return [builder.gep(first, [WORD(n)]) for n in range(vectors)]
+
+    targets = addresses(out, start)
+    sums = [cgutils.alloca_once_value(builder, builder.load(one, align=4)) for one in targets]
+    left = cgutils.alloca_once_value(builder, picked)
+    with _while_any(builder, left):
+        rows = builder.load(left)
+        row = builder.cttz(rows, BIT(1))
+        builder.store(builder.and_(rows, builder.sub(rows, WORD(1))), left)
+        weight = builder.load(builder.gep(weights, [row]))
+        in_one_lane = builder.insert_element(vector(ir.Undefined), weight, INT32(0))
+        first_lane = ir.VectorType(INT32, ops.LANES)(None)
+        in_every_lane = builder.shuffle_vector(in_one_lane, in_one_lane, first_lane)
+        sources = addresses(matrix, builder.add(builder.mul(row, width), start))
+        for total, source in zip(sums, sources, strict=True):
+            product = builder.fmul(in_every_lane, builder.load(source, align=4), flags=FUSED)
+            builder.store(builder.fadd(builder.load(total), product, flags=FUSED), total)
+    for total, target in zip(sums, targets, strict=True):
+        builder.store(builder.load(total), target, align=4)
 
 
 @_op(ops.prefetch, lambda buffer, start, items: types.none(buffer, INT, INT))

@@ -20,6 +20,8 @@ Buffer: TypeAlias = Any  # anything indexable: a list, an array, a memoryview or
 
 INT_MAX = 2**63 - 1
 SCRATCH_SIZE = 64
+WINDOW = 16  # floats that `nonzeros` looks at
+LANES = 32  # the rows of `add_rows` are a multiple of this long
 
 
 def select(condition: Bool, yes: Any, no: Any) -> Any:
@@ -114,6 +116,18 @@ def split(out: Buffer, start: int, word: int) -> None:
     """Write a word as eight bytes of `out`, the lowest first."""
     for place in range(8):
         out[start + place] = word >> 8 * place & 0xFF
+
+
+def nonzeros(values: Buffer) -> int:
+    """Which of the first WINDOW floats are not zero, as bits."""
+    return sum(1 << n for n in range(WINDOW) if values[n] != 0)
+
+
+def add_rows(out: Buffer, matrix: Buffer, width: int, weights: Buffer, picked: int) -> None:
+    """Add to `out` the rows of a flat matrix that are `picked`, as bits, each times its weight."""
+    for row in range(picked.bit_length()):
+        if picked >> row & 1:
+            out[:width] += weights[row] * matrix[row * width : (row + 1) * width]
 
 
 def prefetch(buffer: Buffer, start: int, items: int) -> None:

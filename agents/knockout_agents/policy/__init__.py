@@ -2,6 +2,7 @@
 
 from .agent import PolicyAgent, champion, champion2, champion3, encoding_of, weights_of
 from .behaviour import Answers, Sketch, behaves_as, fixed_rewards, fixed_view, sketch_of
+from .compiled import CompiledScorer
 from .networks import ARCHITECTURES, best_moves
 from .own_encoding import OWN, encoding_for, encoding_from, version_of
 from .scores import ScoringAgent

@@ -11,11 +11,13 @@ from knockout_env.encodings import AnyEncoding
 from knockout_env.game import Ints
 from knockout_env.util import StrPath, flag, show, stored
 
-from .few_games import FEW_GAMES, UNCLEAR, CompiledScorer
+from .compiled import UNCLEAR, CompiledScorer
 from .networks import ARCHITECTURES, Floats, Precision, best_moves
 from .own_encoding import NAMES, encoding_for
-from .scores import ScoringAgent
+from .scores import ScoringAgent, in_blocks
 from .weights import Weights, architecture_for, check_trained_for, load_weights
+
+FEW_GAMES = 16  # in so few, it is quicker to score the forced moves than to pick them out
 
 
 @stored(
@@ -73,17 +75,28 @@ class PolicyAgent(ScoringAgent):
             self._own_encoding = encoding
             return
         try:
-            self._scores(Batch(1, seed=0, backend="numpy", **vars(self._rules)).view())
+            view = Batch(1, seed=0, backend="numpy", **vars(self._rules)).view()
+            self._network(view, np.float32)
         except (KeyError, IndexError, TypeError, ValueError) as error:
             raise ValueError(f"{path} is damaged: its parts do not fit ({error!r})") from None
 
     def act(self, view: View, rng: np.random.Generator) -> Ints:
-        if len(view) <= FEW_GAMES and not self._temperature and self._compiled:
+        if self._temperature or not self._compiled:
+            return super().act(view, rng)
+        actions = self._clear_choices(self._compiled, view)
+        if UNCLEAR in actions.tolist():
+            unclear = actions == UNCLEAR
+            actions[unclear] = super().act(view[unclear], rng)
+        return actions
+
+    def _clear_choices(self, scorer: CompiledScorer, view: View) -> Ints:
+        if len(view) <= FEW_GAMES:
             self._check_rules(view.rules)
-            actions = self._compiled.choices(view)
-            if UNCLEAR not in actions.tolist():
-                return actions
-        return super().act(view, rng)
+            return scorer.scores(view).choices
+        actions, undecided = self._forced(view)
+        for games in in_blocks(undecided):
+            actions[games] = scorer.scores(view[games]).choices
+        return actions
 
     @cached_property
     def _compiled(self) -> CompiledScorer | None:
@@ -99,6 +112,8 @@ class PolicyAgent(ScoringAgent):
         return guarded(f"{self._path} failed on this encoding", forward, *inputs)
 
     def _scores(self, view: View) -> Floats:
+        if self._compiled:
+            return self._compiled.scores(view).logits
         return self._network(view, np.float32)
 
     def _best(self, view: View, logits: Floats) -> Ints:

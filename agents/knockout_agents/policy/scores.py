@@ -65,8 +65,7 @@ class ScoringAgent(BuiltInAgent):
         return mask.argmax(axis=1), np.flatnonzero(np.einsum("ga->g", mask) > 1)
 
     def _scored(self, view: View, games: Ints) -> Iterator[tuple[Ints, View, Floats]]:
-        for start in range(0, len(games), GAMES_AT_ONCE):
-            chosen = games[start : start + GAMES_AT_ONCE]
+        for chosen in in_blocks(games):
             some = view[chosen]
             legal = some.action_mask().view(np.bool_)
             logits = np.where(legal, self._scores(some), np.float32(-np.inf))
@@ -80,6 +79,10 @@ class ScoringAgent(BuiltInAgent):
             odds = np.exp((logits - logits.max(axis=1, keepdims=True)) / np.float32(temperature))
             shares[games] = odds / odds.sum(axis=1, keepdims=True, dtype=float)
         return shares
+
+
+def in_blocks(games: Ints) -> Iterator[Ints]:
+    return (games[start : start + GAMES_AT_ONCE] for start in range(0, len(games), GAMES_AT_ONCE))
 
 
 _UNUSED = np.random.default_rng(0)  # at temperature 0, nothing is drawn

@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 
 from knockout_agents import is_settled
+from knockout_agents.policy import CompiledScorer
 from knockout_env import Batch, View
-from knockout_env.game import Ints
+from knockout_env.game import Bools, Ints
 
 from ..networks.policy import Policy
 from .collector import joined
@@ -40,7 +41,10 @@ class Forks(NamedTuple):
 
 
 class ForkedGames:
-    """Plays a batch's games, and their forks. `view` has the positions of the `forks`."""
+    """Plays a batch's games, and their forks. `view` has the positions of the `forks`.
+
+    A `compiled` copy of the policy gives the same logits sooner.
+    """
 
     def __init__(
         self,
@@ -50,8 +54,10 @@ class ForkedGames:
         choose: Chooser,
         rng: np.random.Generator,
         padding: Padding,
+        compiled: CompiledScorer | None = None,
     ) -> None:
         self._policy = policy
+        self._compiled = compiled
         self._table = table
         self._rng = rng
         self._noise = rng.gumbel(size=(NOISE_ROWS, batch.rules.num_actions)).astype(np.float32)
@@ -116,14 +122,19 @@ class ForkedGames:
             part = slice(start, start + GAMES_AT_ONCE)
             games = ours[part]
             view = batch.view(games)
-            scores = self._policy.logits(view).cpu().numpy()
-            if np.isnan(scores).any(where=legal[games]):
-                raise FloatingPointError("the policy's logits are NaN")
-            logits[part] = np.where(legal[games], scores, np.float32(-np.inf))
+            logits[part] = self._logits(view, legal[games])
             actions[games] = (logits[part] + self._common_noise(seeds[games], view)).argmax(axis=1)
+        if np.isnan(logits).any():
+            raise FloatingPointError("the policy's logits are NaN")
         self.decisions += len(ours)
         self._table.ask_opponents(batch, actions, self._rng)
         return actions, ours, logits
+
+    def _logits(self, view: View, legal: Bools) -> Floats:
+        """(games, actions): -inf for an illegal move."""
+        if self._compiled:
+            return self._compiled.scores(view).logits
+        return np.where(legal, self._policy.logits(view).cpu().numpy(), np.float32(-np.inf))
 
     def _common_noise(self, seeds: Ints, view: View) -> Floats:
         """A seat's noise depends on the game, the round and the trick, so both lines share it."""

@@ -7,6 +7,7 @@ from typing import ClassVar, TypeVar
 import torch
 from torch import Tensor, nn
 
+from knockout_agents.policy import CompiledScorer
 from knockout_env import Batch
 
 from ..networks.policy import Policy
@@ -48,7 +49,8 @@ class SelfPlay(Learner):
 
     def forked(self, batch: Batch, choose: Chooser) -> ForkedGames:
         table = TrainingTable(batch, self.opponents, **self.settings.seating)
-        games = ForkedGames(self.player, table, batch, choose, self.rng, self._padding)
+        parts = choose, self.rng, self._padding, self._compiled_policy()
+        games = ForkedGames(self.player, table, batch, *parts)
         self.steps += games.decisions
         self.moves += table.moves
         return games
@@ -70,6 +72,14 @@ class SelfPlay(Learner):
         self.average_gradients(self.networks)
         nn.utils.clip_grad_norm_(self.policy.parameters(), 1.0)
         self.optimizer.step()
+
+    def _compiled_policy(self) -> CompiledScorer | None:
+        """As it is now. None unless it is one of our move scorers, on the CPU."""
+        if self.device.type != "cpu":
+            return None
+        architecture, tensors = self._weights()
+        arrays = {name: tensor.numpy() for name, tensor in tensors.items() if architecture != "own"}
+        return CompiledScorer.of(architecture, self.settings.encoding, arrays)
 
     def _shuffled_rows(self, column: Tensor) -> tuple[Tensor, ...]:
         """Those of each minibatch. If there are too few to go round, some are repeated."""
