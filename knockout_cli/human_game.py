@@ -6,8 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from knockout_agents import MonteCarloAgent
-from knockout_agents.search import Prospect, advise
+from knockout_agents.search import Prospect, advise, expert2
 from knockout_env import save_records
 from knockout_env.agent import ask, guarded, one_for_each_seat, ready_opponents, runs_code
 from knockout_env.formats import read_game
@@ -26,7 +25,7 @@ from knockout_env.util import Output, valid_seed
 SEAT = 0
 NAMES = ("You", "Ann", "Ben", "Cleo", "Dev", "Eve", "Finn")
 USUAL_OPPONENT = "heuristic"
-ADVISER = MonteCarloAgent(worlds=5000)
+HINT_WORLDS = 1000
 
 
 class HumanGame:
@@ -36,6 +35,7 @@ class HumanGame:
         names = player_names(record, players) if record.get("players") else NAMES[:players]
         self.game = game
         self.names = [NAMES[SEAT], *names[1:]]
+        self.adviser = expert2(HINT_WORLDS)
         self._record = record
         self._agents = one_for_each_seat(ready_opponents(against, game.rules), game.rules)
 
@@ -80,7 +80,7 @@ class HumanGame:
         return account
 
     def hint(self) -> list[Prospect]:
-        return advise(self.game.view(), ADVISER, self._rng())
+        return advise(self.game.view(), self.adviser, self._rng())
 
     def save(self, path: Output) -> None:
         save_records(path, continued(self._record, self.game))

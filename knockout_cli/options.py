@@ -7,8 +7,8 @@ from typer import Option
 
 AGENT_HELP = (
     "A name (random, greedy, heuristic, montecarlo, ismcts, champion, champion2, champion3, "
-    "expert), a name with options (montecarlo:worlds=500), my_bot.py:MyBot, program:COMMAND, a "
-    "file of weights or a solution, or a training run's folder."
+    "champion4, expert, expert2), a name with options (montecarlo:worlds=500), my_bot.py:MyBot, "
+    "program:COMMAND, a file of weights or a solution, or a training run's folder."
 )
 
 

@@ -11,7 +11,7 @@ from typer import Argument, Option
 from .options import Json, Overwrite, Seed
 from .output import print_table, say
 
-WORLDS = 20_000
+WORLDS = 3000
 
 
 def replay(
@@ -69,7 +69,7 @@ def advise(
     seed: Seed = 0,
     as_json: Json = False,
     agent: Annotated[
-        str | None, Option(help="Ask this agent, such as expert. It needs chances(view, rng).")
+        str | None, Option(help="Ask this agent in place of expert2. It needs chances(view, rng).")
     ] = None,
 ) -> None:
     """Estimate each legal move's chances, from what one player knows.
@@ -83,8 +83,7 @@ def advise(
     """
     import numpy as np
 
-    from knockout_agents import MonteCarloAgent
-    from knockout_agents.search import advise, assumptions_of
+    from knockout_agents.search import advise, assumptions_of, expert2
     from knockout_env.agent import ready_agent
     from knockout_env.formats import read_notes
     from knockout_env.game import NAMES, pretty, printable
@@ -96,12 +95,12 @@ def advise(
     rng = np.random.default_rng(valid_seed(seed))
     worlds = WORLDS if worlds is None else worlds
     with redirect_stdout(sys.stderr):  # for whatever a user's agent prints
-        adviser = ready_agent(agent, view.rules) if agent else MonteCarloAgent(worlds)
+        adviser = ready_agent(agent, view.rules) if agent else expert2(worlds)
         prospects = advise(view, adviser, rng)
         assumes = assumptions_of(adviser)
     if as_json:
         moves = [{"move": NAMES[p.action], "survive": p.survive, "win": p.win} for p in prospects]
-        source = {"worlds": None, "agent": agent} if agent else {"worlds": worlds}
+        source = {"worlds": None if agent else worlds, "agent": agent or "expert2"}
         print(json.dumps({"moves": moves, **source, "assumes": assumes, "seed": seed}))
         return
     print_table(
@@ -109,8 +108,6 @@ def advise(
         ["Move", "Survive the round", "Win the game"],
         ([pretty(p.action), f"{p.survive:.1%}", f"{p.win:.1%}"] for p in prospects),
     )
-    say(f"\nAs estimated by {agent or f'montecarlo, from {worlds:,} deals that fit'}.")
+    say(f"\nAs estimated by {agent or f'expert2, from up to {worlds:,} deals that fit'}.")
     say(printable(assumes))
     say("Against rivals who play otherwise, the true chances can be far from these.")
-    if not agent:
-        say("For an adviser that draws conclusions from their play, add --agent expert.")

@@ -10,7 +10,7 @@ from knockout_env.render import scene_of
 from knockout_env.render.text import as_text, console
 from knockout_env.util import Output, listed
 
-from .human_game import ADVISER, SEAT, HumanGame
+from .human_game import SEAT, HumanGame
 from .output import print_table, say
 
 RULES = """\
@@ -137,4 +137,4 @@ def _hint(human: HumanGame) -> None:
     rows = ([pretty(p.action), f"{p.survive:.0%}", f"{p.win:.0%}"] for p in prospects)
     title = f"I would choose {pretty(prospects[0].action)}."
     print_table(title, ["Move", "Chance to stay in", "Chance to win"], rows)
-    say(assumptions_of(ADVISER))
+    say(assumptions_of(human.adviser))

@@ -85,7 +85,7 @@ def _learners_flags() -> Flags:
 
 
 PANELS = {
-    "Settings (see docs/training.md)": _common_flags,
+    "Settings (see docs/settings.md)": _common_flags,
     "Settings of some learners": _learners_flags,
     "House rules": rule_flags,
 }

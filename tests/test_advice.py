@@ -134,8 +134,8 @@ def test_advise_gives_each_legal_move_its_chances():
 @pytest.mark.parametrize(
     ("flags", "assumed"),
     [
-        (["--worlds", "9"], "not from which cards"),
-        (["--agent", "expert:worlds=9"], "how they have"),
+        (["--agent", "montecarlo:worlds=9"], "not from which cards"),
+        (["--worlds", "9"], "how they have"),
     ],
 )
 def test_advice_says_what_it_assumes_and_claims_no_accuracy(flags, assumed):

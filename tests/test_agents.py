@@ -9,8 +9,9 @@ import knockout_env as ko
 from knockout_agents import Bot, MonteCarloAgent, evaluate
 
 QUICK = ["random", "greedy", "heuristic", "montecarlo:worlds=5", "ismcts:simulations=60"]
-CHAMPIONS = ["champion", "champion2", "champion3"]
-POLICIES = [*(f"{name}:any_rules=true" for name in CHAMPIONS), "expert:worlds=2,any_rules=true"]
+CHAMPIONS = ["champion", "champion2", "champion3", "champion4"]
+POLICIES = [*(f"{name}:any_rules=true" for name in CHAMPIONS[:3]), "champion4"]
+POLICIES += ["expert:worlds=2,any_rules=true", "expert2:worlds=2"]
 EVERY = [*QUICK, *POLICIES, f"{ROOT}/examples/my_bot.py:MyBot"]
 
 

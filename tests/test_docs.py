@@ -139,7 +139,7 @@ def test_measured_figures_stand_only_on_the_pages_that_are_meant_for_them():
 
 def test_the_observation_table_is_the_one_in_the_code():
     rows = [f"| `{f.name}` | {LAYOUT[f.name].start} | {f.size} | {f.meaning} |" for f in FIELDS]
-    assert "\n".join(rows) in text_of("environments.md")
+    assert "\n".join(rows) in text_of("encodings.md")
 
 
 def test_the_signatures_in_the_reference_are_true():

@@ -1,3 +1,5 @@
+import re
+
 import gymnasium
 import numpy as np
 import pytest
@@ -134,15 +136,12 @@ def test_an_unknown_encoding_is_named():
             make(encoding="tokens")
 
 
-@every_encoding
-def test_the_manuals_table_is_the_one_in_the_code(encoding):
-    manual = (ROOT / "docs" / "environments.md").read_text(encoding="utf-8")
-    rows = []
-    for name, size, meaning in ko.ENCODINGS[encoding].parts:
-        first = f" {ko.OBSERVATION_LAYOUT[name].start} |" if encoding == "flat" else ""
-        rows.append(f"| `{name}` |{first} {size} | {meaning} |")
-    assert "\n".join(rows) in manual
-    assert f"| `{ko.ENCODINGS[encoding].version}` |" in manual
+def test_the_manual_has_each_version_and_the_parts_of_a_token():
+    manual = (ROOT / "docs" / "encodings.md").read_text(encoding="utf-8")
+    assert all(f"`{encoding.version}`" in manual for encoding in ko.ENCODINGS.values())
+    section = manual.partition("## `history`")[2].partition("## ")[0]
+    parts = ko.ENCODINGS["history"].split(ko.Batch(1).encode("history"))
+    assert re.findall(r"^\| `(\w+)`", section, re.M) == list(parts)
 
 
 @every_encoding

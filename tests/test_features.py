@@ -10,15 +10,16 @@ from helpers import ROOT, midgame
 from named_features import CALL, KNOCK, Features
 
 import knockout_env as ko
-from knockout_env.encodings import clues, moves
+from knockout_env.encodings import clues, moves, tells
 
-PAGE = (ROOT / "docs" / "features.md").read_text(encoding="utf-8")
-LAYOUT = [
+PAGE = (ROOT / "docs" / "encodings.md").read_text(encoding="utf-8")
+WHOLE_LAYOUT = [
     (part, int(start), block.replace("-", "_"), int(copies), int(size))
     for part, start, block, copies, size in re.findall(
         r"^\| `(\w+)` \| (\d+) \| \[.*\]\(#(.*)\) \| (\d+) \| (\d+) \|$", PAGE, re.M
     )
 ]
+LAYOUT = [row for row in WHOLE_LAYOUT if not row[2].endswith("tells")]  # test_tells.py has those
 NAMES = {
     title.lower().replace(" ", "_"): dict(re.findall(r"^\| (\d+) \| `(\w+)`", rows, re.M))
     for title, rows in re.findall(r"^### (.*)\n([^#]*)", PAGE, re.M)
@@ -84,6 +85,15 @@ def test_every_number_is_the_feature_that_the_manual_names():
 def test_the_code_names_its_columns_as_the_manual_does(block):
     assert getattr(moves, block.upper())._fields == tuple(NAMES[block].values())
     assert getattr(clues, block.upper())._fields == tuple(NAMES[f"{block}_clues"].values())
+    assert getattr(tells, block.upper())._fields == tuple(NAMES[f"{block}_tells"].values())
+
+
+def test_the_manual_lays_out_tells_as_the_code_does():
+    starts = [start for _, start, block, *_ in WHOLE_LAYOUT if block.endswith("tells")]
+    ends = {part: start + copies * size for part, start, _, copies, size in WHOLE_LAYOUT}
+    in_situation = [tells.TABLE_AT, tells.SUITS_AT, tells.RIVALS_AT]
+    assert starts == [*in_situation, tells.CARD_AT, tells.OWN_SUIT_AT]
+    assert ends == {"situation": tells.SITUATION, "moves": tells.MOVE}
 
 
 @pytest.mark.slow

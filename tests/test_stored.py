@@ -59,7 +59,14 @@ def test_bots_and_weights_of_release_1_0_make_the_moves_that_they_made(name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("release", "name"), [("1.1", "champion2"), ("1.1", "expert:worlds=20"), ("2.0", "champion3")]
+    ("release", "name"),
+    [
+        ("1.1", "champion2"),
+        ("1.1", "expert:worlds=20"),
+        ("2.0", "champion3"),
+        ("3.0", "champion4"),
+        ("3.0", "expert2:worlds=20"),
+    ],
 )
 def test_bots_of_later_releases_make_the_moves_that_they_made(release, name):
     assert choices_of(name) == json.loads((SAMPLES / f"choices-{release}.json").read_text())[name]

@@ -390,7 +390,7 @@ def tables_of_settings():
 
 def test_the_manuals_tables_of_settings_are_those_in_the_code():
     for table in tables_of_settings():
-        assert table in (ROOT / "docs" / "training.md").read_text(encoding="utf-8")
+        assert table in (ROOT / "docs" / "settings.md").read_text(encoding="utf-8")
 
 
 def test_settings_that_did_nothing_in_format_2_do_not_stop_a_file_from_opening():

@@ -34,7 +34,8 @@ from .counting import chance_of_none, chance_to_hold_up, chance_to_take, chance_
 # Writing a kernel.
 from .ops import INT_MAX, Bool, Buffer, Cards, Float, Int, Seats, only_if, select, some, those
 from .ops import copy_into, float_scratch, onward, prefetch, scratch, split, spread
-from .ops import LANES, WINDOW, add_rows, nonzeros
+from .ops import LANES
+from .layers import add_to, aligned, linear, relu
 
 # Running one. Those that a batch runs are in `kernels`.
 from . import kernels

@@ -125,9 +125,9 @@ def nonzeros(values: Buffer) -> int:
 
 def add_rows(out: Buffer, matrix: Buffer, width: int, weights: Buffer, picked: int) -> None:
     """Add to `out` the rows of a flat matrix that are `picked`, as bits, each times its weight."""
-    for row in range(picked.bit_length()):
-        if picked >> row & 1:
-            out[:width] += weights[row] * matrix[row * width : (row + 1) * width]
+    rows = [row for row in range(picked.bit_length()) if picked >> row & 1]
+    table = np.asarray(matrix[: picked.bit_length() * width]).reshape(-1, width)
+    np.asarray(out)[:width] += np.asarray(weights)[rows] @ table[rows]
 
 
 def prefetch(buffer: Buffer, start: int, items: int) -> None:

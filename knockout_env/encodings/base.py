@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import namedtuple
 from operator import getitem
 from pkgutil import resolve_name
-from typing import Any, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -45,14 +45,6 @@ def columns(names: str) -> Any:
     return namedtuple("Columns", words)(*range(len(words)))
 
 
-class Part(NamedTuple):
-    """A row of an encoding's table in the manual."""
-
-    name: str
-    size: str
-    meaning: str
-
-
 class _Encodings:
     """Pickles as the public `ENCODINGS`."""
 
@@ -64,7 +56,6 @@ class Encoding(ABC):
     """Weights depend on every number of an encoding, so one that is released never changes."""
 
     version: str
-    parts: tuple[Part, ...]
 
     def __reduce__(self) -> tuple[object, ...]:
         return getitem, (_Encodings(), self.name)

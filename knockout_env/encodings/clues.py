@@ -44,7 +44,7 @@ from ..core import (
 )
 from ..core import layout as at
 from . import moves
-from .base import HasHandSize, Observations, Part, blank, columns
+from .base import HasHandSize, Observations, blank, columns
 from .features import (
     Knowledge,
     best_card_holds,
@@ -82,22 +82,6 @@ AHEAD = 2  # games
 
 class Clues(Moves):
     version = "clues/1"
-    parts = (
-        Part(
-            "situation",
-            str(SITUATION),
-            f"As in `moves`, and then the hand's likely winners ({len(TABLE)}), who led or "
-            f"threw each suit ({SUITS} of {len(SUIT)}), and each rival's likely trumps and voids "
-            f"({RIVALS} of {len(RIVAL)})",
-        ),
-        Part(
-            "moves",
-            f"slots, {MOVE}",
-            f"As in `moves`, and then the card's chances now and later ({len(CARD)}), "
-            f"and its suit ({len(SUIT)})",
-        ),
-        Moves.parts[-1],
-    )
     situation = SITUATION
     move = MOVE
 
@@ -130,8 +114,14 @@ def _encode_row(
     prefetch(state, (i + AHEAD) * at.WIDTH, at.WIDTH)
     prefetch(log, (i + AHEAD) * log.shape[1], log.shape[1])
     known = knowledge_of(state, game, seats[i], scratch())
-    describe(known, out, SITUATION, MOVE, slots)
+    describe_with_clues(known, i, log, out, SITUATION, MOVE, slots)
 
+
+def describe_with_clues(
+    known: Knowledge, i: int, log: Buffer, out: Buffer, moves_at: int, stride: int, slots: int
+) -> None:
+    """Fill one observation, whose moves start at `moves_at` and are `stride` apart."""
+    describe(known, out, moves_at, stride, slots)
     read = _read_play(known, i, log, scratch(), float_scratch())
     _describe_hand(known, read, out)
     _describe_leads(known, read, out)
@@ -141,14 +131,14 @@ def _encode_row(
         _describe_suit(known, read, suit, _block_of(known, suit, out))
 
     legal = known.legal & ~(1 << KNOCK)
-    move = onward(out, SITUATION)
+    move = onward(out, moves_at)
     while legal:
         action = lowest(legal)
         legal &= legal - 1
         if action < CALL:
             _describe_card(known, read, action, onward(move, CARD_AT))
         copy_into(onward(move, OWN_SUIT_AT), _block_of(known, suit_in(action), out), len(SUIT))
-        move = onward(move, MOVE)
+        move = onward(move, stride)
 
 
 def _read_play(known: Knowledge, i: int, log: Buffer, likely: Buffer, if_led: Buffer) -> Reading:

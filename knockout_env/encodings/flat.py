@@ -35,7 +35,7 @@ from ..core import (
 )
 from ..core import layout as at
 from ..util.checks import number_type
-from .base import Encoding, HasHandSize, Observations, Part
+from .base import Encoding, HasHandSize, Observations
 
 Bytes = NDArray[np.int8]
 
@@ -87,7 +87,6 @@ assert sys.byteorder == "little", "words are read as their bytes, lowest first"
 
 class Flat(Encoding):
     version = "KnockoutWhist-v0"
-    parts = tuple(Part(field.name, str(field.size), field.meaning) for field in FIELDS)
 
     def space(self, rules: HasHandSize) -> Box:
         return Box(0, HIGH.astype(np.float32), dtype=np.float32)

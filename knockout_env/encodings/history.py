@@ -29,23 +29,18 @@ from ..core import (
     suit_of,
 )
 from ..core import layout as at
-from .base import Encoding, HasHandSize, Observations, Part, blank, columns, hand_size_of
+from .base import Encoding, HasHandSize, Observations, blank, columns, hand_size_of
 
 TURNED_UP, CARD, CALLED, KNOCKED, TRUMPS, HELD = range(1, 7)
 
+# A token's numbers, each with its highest value. docs/encodings.md says what they mean.
 COLUMNS = {
-    "kind": (
-        HELD,
-        "0 padding, 1 turned up, 2 a card played, 3 a call, 4 a knock, 5 trumps, 6 in hand",
-    ),
-    "action": (
-        KNOCK,
-        "The card, the call or the knock, as an action id. Trumps are given as their call",
-    ),
-    "seat": (MAX_SEATS - 1, "Who moved, clockwise from the observer, who is 0"),
-    "rounds_ago": (RANKS - 1, "0 in this round"),
-    "trump": (1, "Whether the card is of its round's trump suit"),
-    "order": (MAX_SEATS, "1 for the first to act in a trick, 2 for the next, and so on; else 0"),
+    "kind": HELD,
+    "action": KNOCK,
+    "seat": MAX_SEATS - 1,
+    "rounds_ago": RANKS - 1,
+    "trump": 1,
+    "order": MAX_SEATS,
 }
 AT = columns(" ".join(COLUMNS))
 TOKEN = len(COLUMNS)
@@ -53,10 +48,9 @@ TOKEN = len(COLUMNS)
 
 class History(Encoding):
     version = "history/1"
-    parts = tuple(Part(name, "tokens", meaning) for name, (_, meaning) in COLUMNS.items())
 
     def space(self, rules: HasHandSize) -> Box:
-        highs = np.array([high for high, _ in COLUMNS.values()], np.int8)
+        highs = np.array(list(COLUMNS.values()), np.int8)
         return Box(0, np.tile(highs, (_tokens(rules), 1)), dtype=np.int8)
 
     def split(self, observations: Any) -> dict[str, Any]:

@@ -41,7 +41,7 @@ from ..core import (
     suit_of,
 )
 from ..core import layout as at
-from .base import Encoding, HasHandSize, Observations, Part, blank, columns, hand_size_of
+from .base import Encoding, HasHandSize, Observations, blank, columns, hand_size_of
 from .features import (
     Knowledge,
     best_card_holds,
@@ -87,21 +87,6 @@ LIMIT = 7  # no number is further than this from zero
 
 class Moves(Encoding):
     version = "moves/1"
-    parts = (
-        Part(
-            "situation",
-            str(SITUATION),
-            f"The table ({len(TABLE)}), each suit with trumps first and then by length "
-            f"({SUITS} of {len(SUIT)}), and each rival in playing order ({RIVALS} of {len(RIVAL)})",
-        ),
-        Part(
-            "moves",
-            f"slots, {MOVE}",
-            f"Each legal move: the card ({len(CARD)}), its suit ({len(SUIT)}), "
-            f"and which rivals are void in it ({RIVALS})",
-        ),
-        Part("actions", "slots", "The action in each slot, in rising order, and then -1"),
-    )
     situation = SITUATION  # how many numbers describe it
     move = MOVE
 

@@ -53,7 +53,7 @@ _resets = itertools.count()  # in this process
     seats="_seats",
 )
 class WhistEnv(AECEnv):  # type: ignore[misc]
-    """Knock-Out Whist for 2 to 7 agents. docs/environments.md describes the arguments."""
+    """Knock-Out Whist for 2 to 7 agents. docs/api.md describes the arguments."""
 
     metadata: ClassVar = {"name": "KnockoutWhist-v0", "is_parallelizable": False, **METADATA}
 
@@ -270,7 +270,7 @@ def env(
     encoding: AnyEncoding = "flat",
     **house_rules: Unpack[HouseRules],
 ) -> WhistEnv:
-    """The PettingZoo environment. docs/environments.md describes the arguments."""
+    """The PettingZoo environment. docs/api.md describes the arguments."""
     return WhistEnv(
         num_players,
         reward=reward,

@@ -29,7 +29,7 @@ Info = dict[str, Any]  # as Gymnasium has it
 
 @stored(table=("_table", TABLES), screen=("_screen", SCREEN), forfeited="_forfeited")
 class OneSeatEnv(gymnasium.Env[Observations, Action]):
-    """One seat, against opponents. docs/environments.md describes the arguments."""
+    """One seat, against opponents. docs/api.md describes the arguments."""
 
     metadata = METADATA
 

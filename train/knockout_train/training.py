@@ -88,6 +88,7 @@ def train(
     games: int = DEFAULT,
     epochs: int = DEFAULT,
     minibatches: int = DEFAULT,
+    values: str = DEFAULT,
     gae_lambda: float = DEFAULT,
     playouts: int = DEFAULT,
     clip: float = DEFAULT,
@@ -97,7 +98,7 @@ def train(
     """Train into the folder `out`, which then loads as an agent. Returns the last report.
 
     `progress` is given each report, and `on_update` the counts after each update, with no score.
-    The other keywords are the settings of docs/training.md, and override the TOML file `config`.
+    The other keywords are the settings of docs/settings.md, and override the TOML file `config`.
     Any that a learner of your own declares are keywords too. Where a setting names an agent or
     code, a keyword may be the thing itself. Ctrl-C saves, and then raises KeyboardInterrupt.
     """

@@ -36,7 +36,7 @@ MAX_LINE_BYTES = 2**16
 
 @stored(command="command", drop=["_process", "_stop", "_rules", "_scorers_limit"])
 class ProgramAgent(Bot):
-    """Plays what a program answers. docs/agents.md has the protocol.
+    """Plays what a program answers. docs/formats.md has the protocol.
 
     `command` is a list of words, or a line that is split at spaces outside quotes; no shell runs
     it. The program starts at the first move. It is ended, with all that it started, by `close()`,

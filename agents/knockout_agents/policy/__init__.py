@@ -1,6 +1,6 @@
 """Playing trained weights, in NumPy alone."""
 
-from .agent import PolicyAgent, champion, champion2, champion3, encoding_of, weights_of
+from .agent import PolicyAgent, champion, champion2, champion3, champion4, encoding_of, weights_of
 from .behaviour import Answers, Sketch, behaves_as, fixed_rewards, fixed_view, sketch_of
 from .compiled import CompiledScorer
 from .networks import ARCHITECTURES, best_moves

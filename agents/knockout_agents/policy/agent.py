@@ -30,7 +30,7 @@ FEW_GAMES = 16  # in so few, it is quicker to score the forced moves than to pic
     more_rules="_more_rules",
     temperature="_temperature",
     any_rules="_any_rules",
-    drop=["_compiled"],
+    drop=["_compiled", "_checked"],
 )
 class PolicyAgent(ScoringAgent):
     """The network in a weights file or a run's folder. It plays at any table size.
@@ -120,8 +120,14 @@ class PolicyAgent(ScoringAgent):
         return best_moves(view, logits, self._network)
 
     def _check_rules(self, rules: Rules) -> None:
-        if not self._any_rules:
+        if not (self._any_rules or rules in self._checked):
             check_trained_for(self._path, (self._rules, *self._more_rules), rules)
+            self._checked.add(rules)
+
+    @cached_property
+    def _checked(self) -> set[Rules]:
+        """A mix may have hundreds of rules, which are too many to go through at each move."""
+        return set()
 
 
 def champion(temperature: float = 0.0, any_rules: bool = False) -> PolicyAgent:
@@ -137,6 +143,11 @@ def champion2(temperature: float = 0.0, any_rules: bool = False) -> PolicyAgent:
 def champion3(temperature: float = 0.0, any_rules: bool = False) -> PolicyAgent:
     """The self-play policy of release 2.0, which learned from rollouts of all its close moves."""
     return PolicyAgent(Path(__file__).with_name("champion3.safetensors"), temperature, any_rules)
+
+
+def champion4(temperature: float = 0.0, any_rules: bool = True) -> PolicyAgent:
+    """The self-play policy of release 3.0, which reads its rivals' hands and plays every rule."""
+    return PolicyAgent(Path(__file__).with_name("champion4.safetensors"), temperature, any_rules)
 
 
 def weights_of(agent: PolicyAgent) -> Weights:

@@ -1,7 +1,6 @@
 """A move scorer's forward pass in compiled code.
 
-Most of a layer's inputs are zero, and this skips them, which a matrix product cannot. It rounds
-differently from `networks`, so it chooses only a move that leads by more than any rounding.
+It rounds differently from `networks`, so it chooses only a move whose lead is more than rounding.
 """
 
 import math
@@ -13,14 +12,15 @@ from numpy.typing import NDArray
 from knockout_env import ENCODINGS, Rules, View
 from knockout_env.core import (
     LANES,
-    WINDOW,
     Buffer,
-    add_rows,
+    add_to,
+    aligned,
     compile_function,
     copy_into,
-    nonzeros,
+    linear,
     numba_problem,
     onward,
+    relu,
     scratch,
 )
 from knockout_env.game import Ints
@@ -31,8 +31,6 @@ UNCLEAR = -1
 CLEAR_LEAD = 2e-3
 MOST_MOVES = 13
 BLOCK = 32  # games, whose hidden layers stay in cache
-WORD = 3 * WINDOW  # inputs, whose weights do too
-CACHE_LINE = 64
 
 Floats = NDArray[np.float32]
 
@@ -59,7 +57,7 @@ class CompiledScorer:
         outputs = [*[width] * (len(layers) - 1), 1]
         self._encoding = encoding
         self._shape = np.array(Shape(situation, move, width, hidden_layers, is_gated))
-        self._weights = _aligned(np.concatenate(list(map(_padded, layers, inputs, outputs))))
+        self._weights = aligned(np.concatenate(list(map(_padded, layers, inputs, outputs))))
         self._room_for_a_game = 3 * width + 2 * MOST_MOVES * max(width, move)
 
     @classmethod
@@ -104,15 +102,6 @@ def _padded(layer: NDArray[np.float64], inputs: int, outputs: int) -> Floats:
     padded = np.zeros((inputs + 1, outputs), np.float32)
     padded[: layer.shape[0], : layer.shape[1]] = layer
     return padded.ravel()
-
-
-def _aligned(values: Floats) -> Floats:
-    """A copy that starts a cache line, so that no load of a vector straddles two."""
-    spare = np.empty(len(values) + CACHE_LINE, np.float32)
-    start = -spare.ctypes.data % CACHE_LINE // spare.itemsize
-    copy = spare[start : start + len(values)]
-    copy[:] = values
-    return copy
 
 
 def _score_games(
@@ -164,12 +153,12 @@ def _score_moves(
         features = onward(seen, game * size + shape.situation)
         copy_into(onward(spare, moves * shape.move), features, counts[game] * shape.move)
         moves += counts[game]
-    layer = _linear(layer, seen, games, shape.situation, size, situations, width)
-    layer = _linear(layer, spare, moves, shape.move, shape.move, hidden, width)
+    layer = linear(layer, seen, games, shape.situation, size, situations, width)
+    layer = linear(layer, spare, moves, shape.move, shape.move, hidden, width)
     if shape.is_gated:
-        _relu(situations, games * width)
-        layer = _linear(layer, situations, games, width, width, gates, width)
-        layer = _linear(layer, situations, games, width, width, shifts, width)
+        relu(situations, games * width)
+        layer = linear(layer, situations, games, width, width, gates, width)
+        layer = linear(layer, situations, games, width, width, shifts, width)
 
     move = hidden
     for game in range(games):
@@ -177,14 +166,14 @@ def _score_moves(
             if shape.is_gated:
                 _gate(move, onward(gates, game * width), onward(shifts, game * width), width)
             else:
-                _add(move, onward(situations, game * width), width)
+                add_to(move, onward(situations, game * width), width)
             move = onward(move, width)
 
     for _ in range(shape.hidden_layers):
-        _relu(hidden, moves * width)
-        layer = _linear(layer, hidden, moves, width, width, spare, width)
+        relu(hidden, moves * width)
+        layer = linear(layer, hidden, moves, width, width, spare, width)
         hidden, spare = spare, hidden
-    _relu(hidden, moves * width)
+    relu(hidden, moves * width)
     for n in range(moves):
         spare[n] = layer[0] + _dot(onward(layer, 1), onward(hidden, n * width), width)
     return spare
@@ -193,41 +182,6 @@ def _score_moves(
 def _gate(values: Buffer, gate: Buffer, shift: Buffer, size: int) -> None:
     for n in range(size):
         values[n] = gate[n] * values[n] + shift[n]
-
-
-def _add(values: Buffer, more: Buffer, size: int) -> None:
-    for n in range(size):
-        values[n] += more[n]
-
-
-def _linear(
-    layer: Buffer, inputs: Buffer, rows: int, size: int, stride: int, out: Buffer, width: int
-) -> Buffer:
-    """(rows, size), `stride` apart -> (rows, width). Returns the layer after this one."""
-    for row in range(rows):
-        copy_into(onward(out, row * width), layer, width)
-    for start in range(0, size, WORD):
-        weights = onward(layer, (1 + start) * width)
-        for row in range(rows):
-            some = onward(inputs, row * stride + start)
-            picked = _nonzero_among(some, min(size - start, WORD))
-            add_rows(onward(out, row * width), weights, width, some, picked)
-    return onward(layer, (1 + size) * width)
-
-
-def _nonzero_among(values: Buffer, size: int) -> int:
-    """As bits. A window is moved back, so that nothing past the end is read."""
-    picked = 0
-    for start in range(0, WORD, WINDOW):
-        back = max(start + WINDOW - size, 0)
-        picked |= nonzeros(onward(values, start - back)) >> back << start
-    return picked
-
-
-def _relu(values: Buffer, size: int) -> None:
-    """A choice between the value and zero would compile to masked stores, which are slow."""
-    for n in range(size):
-        values[n] = (values[n] + abs(values[n])) * np.float32(0.5)
 
 
 def _dot(first: Buffer, second: Buffer, size: int) -> float:

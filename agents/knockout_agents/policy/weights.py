@@ -35,7 +35,7 @@ MAX_BYTES = 2**28
 # state can be hundreds of times its network, and whatever fitted in memory must be saved.
 FORMATS = {"weights": (3, MAX_BYTES), "checkpoint": (3, 2**40)}
 
-MOVE_ENCODINGS = "moves", "clues"  # those that list the legal moves
+MOVE_ENCODINGS = "moves", "clues", "tells"  # those that list the legal moves
 
 Arrays = dict[str, NDArray[Any]]
 Header = dict[str, object]

@@ -27,7 +27,7 @@ def advise(view: View, agent: Agent, rng: np.random.Generator) -> list[Prospect]
     """The legal moves in a view of one game, best first, by the agent's `chances`."""
     if not hasattr(agent, "chances"):
         raise ValueError(
-            "this agent cannot advise: it needs chances(view, rng), as montecarlo and expert have"
+            "this agent cannot advise: it needs chances(view, rng), as expert2 and montecarlo have"
         )
     if not is_possible(view):
         raise ValueError(

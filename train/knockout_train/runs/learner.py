@@ -105,7 +105,7 @@ class Learner(ABC):
 
         Observations and masks have one shape under all the rules of the run.
         """
-        table = TrainingTable(batch, self.opponents, **self.settings.seating)
+        table = self._table_for(batch)
         played = play(policy_of(self.policy, self.encoding), table, batch, self.rng)
         self.steps += len(played)
         self.moves += table.moves
@@ -124,6 +124,9 @@ class Learner(ABC):
     def average_gradients(self, network: nn.Module) -> None:
         """Over the processes that torchrun started. Call it between `backward` and `step`."""
         self._group.average_gradients(network)
+
+    def _table_for(self, batch: Batch) -> TrainingTable:
+        return TrainingTable(batch, self.opponents, **self.settings.seating)
 
     def _starting_policy(self) -> nn.Module:
         tables = every_table(self._variants)

@@ -25,9 +25,11 @@ def _about(meaning: str, low: float | None = None, high: float | None = None) ->
 Agents = Annotated[
     tuple[str, ...], _about("Train in one seat against this agent, or one for each other seat")
 ]
-EncodingName = Annotated[str, _about("clues, moves, flat, history, or your own: mine.py:Mine")]
+EncodingName = Annotated[
+    str, _about("clues, tells, moves, flat, history, or your own: mine.py:Mine")
+]
 Architecture = Annotated[
-    Literal["gated", "scorer"], _about("The built-in network for clues and moves: gated or scorer")
+    Literal["gated", "scorer"], _about("The built-in network that scores moves: gated or scorer")
 ]
 Width = Annotated[int, _about("Units in each hidden layer of the built-in network", 1, 2048)]
 Depth = Annotated[int, _about("Hidden layers of the built-in network", 1, 8)]
@@ -107,6 +109,10 @@ class SelfPlaySettings(Settings):
     games: Annotated[int, _about("Games played for each update, in each process", 1, 2**16)] = 1024
     epochs: Annotated[int, _about("Passes over those games", 1, 100)] = 1
     minibatches: Annotated[int, _about("Gradient steps in each pass", 1, 4096)] = 24
+    values: Annotated[
+        Literal["greedy", "heuristic"],
+        _about("Whose play gives the round values: greedy or heuristic"),
+    ] = "greedy"
 
 
 class RolloutSettings(SelfPlaySettings):

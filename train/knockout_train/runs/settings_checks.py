@@ -32,7 +32,7 @@ def suitable_learner(given: Given) -> tuple[str, str]:
     if given.get("network"):
         return "selfplay", "rollout would call your network for ten times the moves"
     if given.get("encoding", "") not in ("", *MOVE_ENCODINGS):
-        return "selfplay", "rollout is slow with an encoding other than clues or moves"
+        return "selfplay", "rollout is slow with an encoding that does not list the moves"
     return "rollout", "it is the default"
 
 

@@ -57,7 +57,7 @@ def _random_observations(encoding: str, tables: list[Rules], padding: Padding) -
 
 
 def _with_room(start: Arrays, scorer: nn.Module) -> Arrays:
-    """`clues` begins with `moves`, so a scorer of `moves` starts with the other inputs unused."""
+    """`clues` begins with `moves`, and `tells` with `clues`. The other inputs start unused."""
     ours = scorer.state_dict()
     widened = {}
     for name in start.keys() & ours.keys():

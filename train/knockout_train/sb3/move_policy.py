@@ -23,7 +23,7 @@ OWN_ACTIVATION = "mlp_extractor.scorer.has_own_activation"  # a key of the state
 
 
 class MovePolicy(MaskableActorCriticPolicy):
-    """Give it in place of "MlpPolicy", with an env whose encoding is "moves" or "clues".
+    """Give it in place of "MlpPolicy", with an env whose encoding is "moves", "clues" or "tells".
 
     `net_arch` lists the scorer's hidden layers, which must be equally wide. The other keywords are
     those of any SB3 policy, but a features extractor must leave the observation's layout alone.
@@ -172,4 +172,4 @@ def _encoding_with(space: Box) -> str:
     for name, hand_size in product(MOVE_ENCODINGS, range(1, 14)):
         if ENCODINGS[name].space(Rules(2, hand_size)) == space:
             return name
-    raise ValueError("MovePolicy needs an env with encoding='moves' or 'clues'")
+    raise ValueError("MovePolicy needs an env with encoding='moves', 'clues' or 'tells'")

@@ -2,11 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator
+from functools import cache
 from typing import ClassVar, TypeVar
 
 import torch
 from torch import Tensor, nn
 
+from knockout_agents import round_values
 from knockout_agents.policy import CompiledScorer
 from knockout_env import Batch
 
@@ -18,6 +20,8 @@ from ..runs.settings import SelfPlaySettings
 from .soap import Soap
 
 Rows = TypeVar("Rows", bound=tuple[Tensor, ...])  # a named tuple of columns
+
+_round_values = cache(round_values)
 
 
 class SelfPlay(Learner):
@@ -48,7 +52,7 @@ class SelfPlay(Learner):
         return self.learn_from(self.deal(self.settings.games))
 
     def forked(self, batch: Batch, choose: Chooser) -> ForkedGames:
-        table = TrainingTable(batch, self.opponents, **self.settings.seating)
+        table = self._table_for(batch)
         parts = choose, self.rng, self._padding, self._compiled_policy()
         games = ForkedGames(self.player, table, batch, *parts)
         self.steps += games.decisions
@@ -72,6 +76,10 @@ class SelfPlay(Learner):
         self.average_gradients(self.networks)
         nn.utils.clip_grad_norm_(self.policy.parameters(), 1.0)
         self.optimizer.step()
+
+    def _table_for(self, batch: Batch) -> TrainingTable:
+        values = _round_values(batch.rules, self.settings.values) if self.reward == "win" else None
+        return TrainingTable(batch, self.opponents, values=values, **self.settings.seating)
 
     def _compiled_policy(self) -> CompiledScorer | None:
         """As it is now. None unless it is one of our move scorers, on the CPU."""
