@@ -16,7 +16,7 @@ MORE_PLAYERS = [(2, 2, 3), (3, 2, 3), (4, 2, 3), (5, 2, 3), (3, 3, 3), (3, 2, 4)
 CHAMPION = "champion:any_rules=true"
 MIXING = f"{CHAMPION},temperature=1"  # it reaches every state, and so is asked about them all
 SIZE_HEADINGS = ["`ranks`", "`hand_size`", "Players"]
-NETWORKS = ["champion", "champion2", "champion3"]
+NETWORKS = ["champion", "champion2", "champion3", "champion4"]
 BOTS = ["random", "greedy", "heuristic", *(f"{name}:any_rules=true" for name in NETWORKS)]
 
 

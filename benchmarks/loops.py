@@ -179,8 +179,8 @@ def sb3_in_many_envs():
     return _learning(MovePolicy, envs, 8192, n_steps=32, batch_size=1024, n_epochs=2)
 
 
-def champion_moves():
-    agent = ko.load_agent("champion3")
+def champion_moves(name="champion3"):
+    agent = ko.load_agent(name)
     view = under_way("numba")[0].view()
     return lambda: len(agent.act(view, None))
 

@@ -57,7 +57,8 @@ def learners():
 
 def network():
     runs = {"The matrix products": loops.champion_products(), "`champion3`": loops.champion_moves()}
-    return [("Moves", runs)]
+    champions = {f"`{name}`": loops.champion_moves(name) for name in ("champion3", "champion4")}
+    return [("Moves", runs), ("Moves", champions)]
 
 
 def command():

@@ -17,6 +17,7 @@ CORES = sorted(os.sched_getaffinity(0))
 os.sched_setaffinity(0, CORES[:1])  # before any library starts its threads
 os.environ["OMP_NUM_THREADS"] = "1"
 
+import advice  # noqa: E402
 import commands  # noqa: E402
 import datasets  # noqa: E402
 import exact  # noqa: E402
@@ -186,6 +187,10 @@ def costs():
     table(*mistakes.full_game())
 
 
+def calibration():
+    table(*advice.calibration())
+
+
 def bots():
     table(*scoring.bots())
 
@@ -200,7 +205,7 @@ def repeated(section):
 
 
 ONCE = [sizes, memory, profile, bots, scorer, leagues, dataset]
-ONCE += [solver, rungs, costs, training, startup]
+ONCE += [solver, rungs, costs, calibration, training, startup]
 SECTIONS = {f.__name__: partial(repeated, f) for f in ratios.SECTIONS}
 SECTIONS |= {f.__name__: f for f in ONCE}
 

@@ -20,9 +20,9 @@ from knockout_agents.policy.weights import load_arrays, save_arrays
 NOISE = 0.2  # in the rival's weights, as a part of their spread: it costs about 0.3 points
 BOTS = {  # and their games
     **dict.fromkeys(["random", "greedy", "heuristic"], 40_000),
-    **dict.fromkeys(["champion", "champion2", "champion3"], 8000),
+    **dict.fromkeys(["champion", "champion2", "champion3", "champion4"], 8000),
     **dict.fromkeys(["montecarlo", "ismcts"], 100),
-    "expert": 8,
+    **dict.fromkeys(["expert", "expert2"], 8),
 }
 Z_POWER = 1.96 + 0.84  # the arena's own advice: games enough to see a lead four times in five
 

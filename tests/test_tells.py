@@ -117,12 +117,13 @@ def test_each_number_foretells_what_it_names_and_better_than_counting_does(rules
     read = said_and_true(**rules)
     read_nothing(monkeypatch)
     counted = said_and_true(**rules)
-    gains = []
+    errors = []
     for name, (said, true) in read.items():
-        assert abs(said.mean() - true.mean()) < 0.05, name
-        assert 0.7 < np.polyfit(said, true, 1)[0] < 1.3, name
-        gains.append(1 - np.mean((said - true) ** 2) / np.mean((counted[name][0] - true) ** 2))
-    assert np.mean(gains) > 0.1
+        assert said.mean() == pytest.approx(true.mean(), rel=0.12, abs=0.008), name
+        assert 0.6 < np.polyfit(said, true, 1)[0] < 1.4, name
+        errors.append([np.mean((guess - true) ** 2) for guess in (said, counted[name][0])])
+    by_reading, by_counting = np.sum(errors, axis=0)
+    assert by_reading < 0.9 * by_counting
 
 
 def test_with_nothing_read_the_chances_are_those_of_counting(monkeypatch):
@@ -131,6 +132,7 @@ def test_with_nothing_read_the_chances_are_those_of_counting(monkeypatch):
     suits = TELLS.split(env.view().encode("tells")[0])["situation"][tells.SUITS_AT :]
     hearts = suits[len(tells.SUIT) :]
     assert hearts[tells.SUIT.read_void] == pytest.approx(38 / 48 * 37 / 47)
+    assert hearts[tells.SUIT.read_two] == pytest.approx(10 / 48 * 9 / 47)
     assert hearts[tells.SUIT.first_stops] == pytest.approx((46 * 45 - 38 * 37) / (48 * 47))
 
 

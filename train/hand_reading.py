@@ -3,6 +3,7 @@
 The encoding `tells/1` is frozen with the numbers that this gave, so it writes to another file.
 """
 
+import math
 import sys
 
 import numpy as np
@@ -25,6 +26,10 @@ BATCH = 2048
 LEARNING_RATE = 0.006
 BAG = 112  # a rival's tokens, at most
 
+BINOMIALS = torch.tensor(
+    [[math.comb(n, k) for k in range(RANKS + 1)] for n in range(DECK + 1)]
+).double()
+
 # Other ways to play keep the network from being too sure.
 PLAYERS = {
     "champion3:any_rules=true": 0.5,
@@ -43,7 +48,7 @@ def tables(rng):
     ranks = int(rng.integers(2, 9))
     yield from [(ko.Rules(2), 0.2)] * 3
     yield ko.Rules(3), 0.05
-    yield ko.Rules(int(rng.integers(4, 8))), 0.015
+    yield ko.Rules(4), 0.02
     yield other(rng.integers(2, 5)), 0.02
     yield other(rng.integers(2, 4), hand_size=int(rng.integers(8, 14))), 0.01
     yield other(2, ranks=ranks, hand_size=min(ranks + 1, 7)), 0.05
@@ -94,24 +99,22 @@ def questions(facts):
     others = size - held - pool @ higher
     is_open = (pool > 0) & (hand @ higher == 0) & (others > 0)
 
-    known = torch.arange(1, reading.LENGTHS + 1)
+    lengths = torch.arange(reading.LENGTHS + 1)
     in_suit = pool.sum(dim=2, keepdim=True)
+    ways = _choose(in_suit, lengths) * _choose(size - in_suit, held - lengths)
+    exactly = ways / _choose(size, held)
+    longer = 1 - exactly.cumsum(dim=2)
     length = hand.sum(dim=2, keepdim=True)
-    no_more = _log_orderings(size - in_suit, held - known) - _log_orderings(
-        size - known, held - known
-    )
-    may_go_on = (length >= known) & (held > known) & (in_suit > known) & no_more.isfinite()
-    parts = (
-        ((held / others).log(), (-no_more).expm1().log()),
-        (hand, (length > known).float()),
-        (is_open, may_go_on),
-    )
-    odds, answers, asked = (torch.cat(part, dim=2).flatten(1) for part in parts)
-    return odds.where(asked, 0), answers, asked
+    may_go_on = (length >= lengths) & (held.minimum(in_suit) > lengths) & (exactly > 0)
+
+    odds = torch.cat([held / others, (longer / exactly)[..., 1:].float()], dim=2)
+    answers = torch.cat([hand, (length > lengths)[..., 1:]], dim=2)
+    asked = torch.cat([is_open, may_go_on[..., 1:]], dim=2)
+    return odds.where(asked, 1).log().flatten(1), answers.flatten(1), asked.flatten(1)
 
 
-def _log_orderings(cards, drawn):
-    return (cards + 1).lgamma() - (cards - drawn + 1).clamp(min=0).lgamma()
+def _choose(cards, drawn):
+    return BINOMIALS[cards.long(), drawn.long()].where(drawn >= 0, 0)
 
 
 class Reader(nn.Module):

@@ -29,7 +29,8 @@ from .chance import LEARNER, WORLD, below, draw, family_seed, fresh_seed, next_s
 
 # Card counting.
 from .counting import cards_held, cards_not_shown, is_void, pool_of, rivals_of, unseen_cards
-from .counting import chance_of_none, chance_to_hold_up, chance_to_take, chance_unbeaten
+from .counting import chance_of_exactly, chance_of_none
+from .counting import chance_to_hold_up, chance_to_take, chance_unbeaten
 
 # Writing a kernel.
 from .ops import INT_MAX, Bool, Buffer, Cards, Float, Int, Seats, only_if, select, some, those

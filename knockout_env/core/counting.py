@@ -42,8 +42,18 @@ def is_void(state: Buffer, game: int, seat: int, suit: int) -> Int:
 
 def chance_of_none(wanted: Cards, pool: Cards, drawn: int) -> Float:
     """The chance that `drawn` random cards of the pool include none of those wanted."""
-    ways = onward(ORDERINGS, drawn * (DECK + 1))
-    return ways[count(pool & ~wanted)] / ways[count(pool)]
+    return _orderings(count(pool & ~wanted), drawn) / _orderings(count(pool), drawn)
+
+
+def chance_of_exactly(some: int, wanted: Cards, pool: Cards, drawn: int) -> Float:
+    """The chance that `drawn` random cards of the pool include just `some` of those wanted."""
+    places = _orderings(drawn, some) / _orderings(some, some)
+    ways = _orderings(count(pool & wanted), some) * _orderings(count(pool & ~wanted), drawn - some)
+    return places * ways / _orderings(count(pool), drawn)
+
+
+def _orderings(cards: int, drawn: int) -> Float:
+    return onward(ORDERINGS, drawn * (DECK + 1))[cards]
 
 
 def pool_of(state: Buffer, game: int, unseen: Cards, seat: int) -> Cards:

@@ -31,11 +31,11 @@ from ..core import (
     byte_of,
     cards_held,
     cards_not_shown,
+    chance_of_exactly,
     chance_of_none,
     count,
     deck_cards,
     has,
-    highest,
     linear,
     lowest,
     move,
@@ -311,15 +311,16 @@ def _read_suit(logits: Buffer, pool: Cards, held: int, suit: int, chances: Buffe
         chances[rank] = none
 
     longer = 1 - none
-    for shown in range(1, LENGTHS + 1):
-        if min(held, count(cards)) <= shown:
+    by_counting = 1 - chance_of_none(cards, pool, held)
+    for length in range(1, LENGTHS + 1):
+        if min(held, count(cards)) <= length:
             longer = 0.0
         else:
-            pool ^= 1 << highest(pool & cards)
-            no_more = chance_of_none(cards, pool, held - shown)
-            more = (1 - no_more) * _factor(logits[RANKS - 1 + shown])
+            no_more = chance_of_exactly(length, cards, pool, held)
+            by_counting -= no_more
+            more = by_counting * _factor(logits[RANKS - 1 + length])
             longer *= more / (more + no_more)
-        chances[RANKS + shown] = longer
+        chances[RANKS + length] = longer
 
 
 def _factor(logit: Float) -> Float:

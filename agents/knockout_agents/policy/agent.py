@@ -14,7 +14,7 @@ from knockout_env.util import StrPath, flag, show, stored
 from .compiled import UNCLEAR, CompiledScorer
 from .networks import ARCHITECTURES, Floats, Precision, best_moves
 from .own_encoding import NAMES, encoding_for
-from .scores import ScoringAgent, in_blocks
+from .scores import CERTAIN, ScoringAgent, in_blocks
 from .weights import Weights, architecture_for, check_trained_for, load_weights
 
 FEW_GAMES = 16  # in so few, it is quicker to score the forced moves than to pick them out
@@ -111,9 +111,12 @@ class PolicyAgent(ScoringAgent):
             return forward(*inputs)
         return guarded(f"{self._path} failed on this encoding", forward, *inputs)
 
+    def _logits(self, view: View) -> Floats:
+        if self._compiled and ((logits := self._compiled.scores(view).logits) < CERTAIN).all():
+            return logits
+        return super()._logits(view)
+
     def _scores(self, view: View) -> Floats:
-        if self._compiled:
-            return self._compiled.scores(view).logits
         return self._network(view, np.float32)
 
     def _best(self, view: View, logits: Floats) -> Ints:

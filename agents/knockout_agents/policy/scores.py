@@ -29,8 +29,8 @@ class ScoringAgent(BuiltInAgent):
         actions, undecided = self._forced(view)
         for games, some, logits in self._scored(view, undecided):
             if self._temperature:
-                legal = logits > -np.inf
-                logits[legal] += self._temperature * rng.gumbel(size=np.count_nonzero(legal))
+                moves = np.flatnonzero(logits > -np.inf)
+                logits.flat[moves] += self._temperature * rng.gumbel(size=len(moves))
                 actions[games] = logits.argmax(axis=1)
             else:
                 actions[games] = self._best(some, logits)
@@ -67,17 +67,27 @@ class ScoringAgent(BuiltInAgent):
     def _scored(self, view: View, games: Ints) -> Iterator[tuple[Ints, View, Floats]]:
         for chosen in in_blocks(games):
             some = view[chosen]
-            legal = some.action_mask().view(np.bool_)
-            logits = np.where(legal, self._scores(some), np.float32(-np.inf))
-            if not (logits.max(axis=1) > -np.inf).all():
-                raise ValueError("the network's logits are NaN, or -inf for every legal move")
-            yield chosen, some, np.minimum(logits, CERTAIN, out=logits)
+            yield chosen, some, self._logits(some)
+
+    def _logits(self, view: View) -> Floats:
+        """(games, actions): the scores, with -inf for an illegal move."""
+        legal = view.action_mask().view(np.bool_)
+        logits = np.where(legal, self._scores(view), np.float32(-np.inf))
+        if not (logits.max(axis=1) > -np.inf).all():
+            raise ValueError("the network's logits are NaN, or -inf for every legal move")
+        return np.minimum(logits, CERTAIN)
 
     def _softmax(self, view: View, temperature: float) -> NDArray[np.float64]:
-        shares = view.action_mask().astype(float)
-        for games, _, logits in self._scored(view, self._forced(view)[1]):
-            odds = np.exp((logits - logits.max(axis=1, keepdims=True)) / np.float32(temperature))
-            shares[games] = odds / odds.sum(axis=1, keepdims=True, dtype=float)
+        """It works on a list of the legal moves, since they are few among the actions."""
+        shares = np.zeros((len(view), view.rules.num_actions))
+        first, undecided = self._forced(view)
+        shares[np.arange(len(view)), first] = ~view.done
+        shares[undecided, first[undecided]] = 0
+        for games, _, logits in self._scored(view, undecided):
+            row, action = np.divmod(np.flatnonzero(logits > -np.inf), logits.shape[1])
+            highest = logits[np.arange(len(games)), logits.argmax(axis=1)]
+            odds = np.exp((logits[row, action] - highest[row]) / np.float32(temperature))
+            shares[games[row], action] = odds / np.bincount(row, odds)[row]
         return shares
 
 

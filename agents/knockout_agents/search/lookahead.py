@@ -71,7 +71,7 @@ class LookaheadAgent(BuiltInAgent):
 
     @property
     def chances_assume(self) -> str:
-        future = "everyone plays like the search's own policy from here on"
+        future = "everyone plays as the adviser would from here on"
         if self._beliefs is None:
             return f"{future}. The rivals' hands are guessed from their voids alone"
         return f"{future}. The rivals' hands are guessed from how they have played this round"
