@@ -10,7 +10,7 @@ import pytest
 from helpers import ROOT, SAMPLES, legal, play, start
 
 import knockout_env as ko
-from knockout_env.game import HouseRules, TableRules
+from knockout_env.game import HouseRules
 
 ENDINGS = ROOT.parent / "shared" / "data" / "bridge_endings.jsonl"
 
@@ -202,6 +202,5 @@ def test_every_rule_shows_in_the_description():
 
 def test_the_keywords_that_editors_show_are_the_fields_of_rules():
     keywords = get_type_hints(ko.Rules) | {"rules": ko.Rules | None}
-    assert get_type_hints(TableRules) == keywords
     del keywords["num_players"]
     assert get_type_hints(HouseRules) == keywords

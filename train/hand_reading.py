@@ -16,7 +16,14 @@ from knockout_env.core import DECK, ONE_SUIT, RANKS, SUITS, count, run_per_game,
 from knockout_env.core import layout as at
 from knockout_env.encodings import hand_reading as reading
 from knockout_env.encodings.features import knowledge_of
-from knockout_env.encodings.hand_reading import has_shown, list_tokens, order_suits
+from knockout_env.encodings.hand_reading import has_shown
+from knockout_env.encodings.round_tokens import (
+    EVERYONE,
+    MOST_TOKENS,
+    VOCABULARY,
+    list_tokens,
+    order_suits,
+)
 from knockout_env.game.rows import log_of, rows_of
 from knockout_train.selfplay.soap import Soap
 
@@ -64,7 +71,7 @@ def _example(state, game, i, log, lots, tokens, bags, facts):
     order_suits(known, i, log, places)
     size = 0
     for n in range(list_tokens(known, i, log, places, tokens)):
-        if tokens[n] & 7 in (seat, reading.EVERYONE) and size < BAG:
+        if tokens[n] & 7 in (seat, EVERYONE) and size < BAG:
             bags[i, size] = tokens[n] >> 3
             size += 1
     for suit in range(SUITS):
@@ -77,7 +84,7 @@ def _example(state, game, i, log, lots, tokens, bags, facts):
 def examples(rules, games, agent, rng):
     """Bags of tokens, which end in -1, and each one's pool and hand as bits."""
     batch = ko.Batch(games, seed=int(rng.integers(2**63)), rules=rules)
-    tokens = np.empty(reading.MOST_TOKENS, np.int64)
+    tokens = np.empty(MOST_TOKENS, np.int64)
     while len(batch := batch[~batch.done]):
         view = batch.view()
         asked = batch[view.action_mask().sum(axis=1) > 1]
@@ -91,8 +98,7 @@ def examples(rules, games, agent, rng):
 
 def questions(facts):
     """(examples, OUTPUTS) each: the log-odds by counting, the answers, and which are open."""
-    pool, hand = unpack(facts, DECK).reshape(-1, 2, SUITS, RANKS).swapaxes(0, 1)
-    pool, hand = torch.from_numpy(pool).float(), torch.from_numpy(hand).float()
+    pool, hand = torch.from_numpy(unpack(facts, DECK)).float().view(-1, 2, SUITS, RANKS).unbind(1)
     size = pool.sum(dim=(1, 2), keepdim=True)
     held = hand.sum(dim=(1, 2), keepdim=True)
     higher = torch.ones(RANKS, RANKS).tril(-1)
@@ -120,7 +126,7 @@ def _choose(cards, drawn):
 class Reader(nn.Module):
     def __init__(self):
         super().__init__()
-        self.tokens = nn.Parameter(0.05 * torch.randn(reading.VOCABULARY, reading.WIDTH))
+        self.tokens = nn.Parameter(0.05 * torch.randn(VOCABULARY, reading.WIDTH))
         self.hidden = nn.Linear(reading.WIDTH, reading.WIDTH)
         self.output = nn.Linear(reading.WIDTH, reading.OUTPUTS)
 

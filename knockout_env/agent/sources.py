@@ -29,10 +29,6 @@ class Sources(NamedTuple):
     def read(self) -> dict[Path, bytes]:
         return {file: read_bytes(file, MAX_SOURCE_BYTES) for file in self.files}
 
-    def top_names(self) -> set[str]:
-        """Of the modules and packages that they are in."""
-        return {file.relative_to(self.folder).parts[0].removesuffix(".py") for file in self.files}
-
 
 def sources_of_file(file: Path) -> Sources:
     """The file itself comes first."""

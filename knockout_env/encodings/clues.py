@@ -6,16 +6,12 @@ are *doubtful* in its hand, and the odds here are worked out as if it had none o
 
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from ..core import (
     CALL,
     KNOCK,
     MAX_SEATS,
     NO_SUIT,
     SUITS,
-    Backend,
     Buffer,
     Cards,
     Float,
@@ -44,7 +40,7 @@ from ..core import (
 )
 from ..core import layout as at
 from . import moves
-from .base import HasHandSize, Observations, blank, columns
+from .base import blank, columns
 from .features import (
     Knowledge,
     best_card_holds,
@@ -54,7 +50,7 @@ from .features import (
     takes_trick,
     wins_if_led,
 )
-from .moves import RIVALS, Moves, describe, slots_for, suit_in
+from .moves import RIVALS, Moves, describe, suit_in
 
 TABLE = columns("likely_winners best_likely_winner best_card_likely_holds")
 SUIT = columns("""
@@ -85,13 +81,8 @@ class Clues(Moves):
     situation = SITUATION
     move = MOVE
 
-    def encode_rows(
-        self, rules: HasHandSize, backend: Backend, rows: Rows, log: Log, seats: NDArray[np.int64]
-    ) -> Observations:
-        slots = slots_for(rules)
-        out = np.empty((len(rows), SITUATION + slots * (MOVE + 1)), np.float32)
-        run_per_game(_encode_row, rows, log, seats, slots, out.reshape(-1))
-        return out
+    def _fill(self, rows: Rows, log: Log, seats: Buffer, slots: int, out: Buffer) -> None:
+        run_per_game(_encode_row, rows, log, seats, slots, out)
 
 
 ENCODING = Clues()

@@ -1,4 +1,4 @@
-"""What `moves` and `clues` share: a seat's knowledge, worked out once, and its chances."""
+"""What the encodings of moves share: a seat's knowledge, worked out once, and its chances."""
 
 from typing import Any, NamedTuple
 

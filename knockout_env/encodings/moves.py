@@ -110,9 +110,12 @@ class Moves(Encoding):
         self, rules: HasHandSize, backend: Backend, rows: Rows, log: Log, seats: NDArray[np.int64]
     ) -> Observations:
         slots = slots_for(rules)
-        out = np.empty((len(rows), SITUATION + slots * (MOVE + 1)), np.float32)
-        run_per_game(_encode_row, rows, seats, slots, out.reshape(-1))
+        out = np.empty((len(rows), self.situation + slots * (self.move + 1)), np.float32)
+        self._fill(rows, log, seats, slots, out.reshape(-1))
         return out
+
+    def _fill(self, rows: Rows, log: Log, seats: Buffer, slots: int, out: Buffer) -> None:
+        run_per_game(_encode_row, rows, seats, slots, out)
 
 
 ENCODING = Moves()

@@ -3,14 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..core import (
     KNOCK,
     NO_SUIT,
     RANKS,
     SUITS,
-    Backend,
     Buffer,
     Float,
     Log,
@@ -29,11 +27,10 @@ from ..core import (
 )
 from ..core import layout as at
 from . import clues
-from .base import HasHandSize, Observations, blank, columns
+from .base import blank, columns
 from .clues import Clues, describe_with_clues
 from .features import Knowledge, knowledge_of
 from .hand_reading import BY_SEAT, BY_SUIT, ROOM, load_reader, read_hands
-from .moves import slots_for
 
 TABLE = columns("read_winners read_best_card_holds")
 SUIT = columns("""
@@ -65,14 +62,9 @@ class Tells(Clues):
     situation = SITUATION
     move = MOVE
 
-    def encode_rows(
-        self, rules: HasHandSize, backend: Backend, rows: Rows, log: Log, seats: NDArray[np.int64]
-    ) -> Observations:
-        slots = slots_for(rules)
-        out = np.empty((len(rows), SITUATION + slots * (MOVE + 1)), np.float32)
+    def _fill(self, rows: Rows, log: Log, seats: Buffer, slots: int, out: Buffer) -> None:
         room = (np.empty(size, kind) for size, kind in ROOM)
-        run_per_game(_encode_row, rows, log, seats, slots, out.reshape(-1), load_reader(), *room)
-        return out
+        run_per_game(_encode_row, rows, log, seats, slots, out, load_reader(), *room)
 
 
 ENCODING = Tells()

@@ -11,7 +11,6 @@ from .rules import (
     HOUSE_RULES,
     Default,
     HouseRules,
-    TableRules,
     brief,
     checked_team,
     largest_hand,

@@ -116,12 +116,6 @@ class HouseRules(TypedDict, total=False):
     rules: Rules | None
 
 
-class TableRules(HouseRules, total=False):
-    """The same, for a function that has no `num_players` of its own."""
-
-    num_players: int
-
-
 FIELDS: dict[str, Field[Any]] = {rule.name: rule for rule in fields(Rules)}
 HOUSE_RULES = tuple(FIELDS)[1:]
 

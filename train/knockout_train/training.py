@@ -88,7 +88,7 @@ def train(
     games: int = DEFAULT,
     epochs: int = DEFAULT,
     minibatches: int = DEFAULT,
-    values: str = DEFAULT,
+    values: Literal["greedy", "heuristic"] = DEFAULT,
     gae_lambda: float = DEFAULT,
     playouts: int = DEFAULT,
     clip: float = DEFAULT,

@@ -30,6 +30,7 @@ from .weights import Arrays
 UNCLEAR = -1
 CLEAR_LEAD = 2e-3
 MOST_MOVES = 13
+MOST_WIDTH = 256  # wider layers leave the cache, and then a matrix product is as quick
 BLOCK = 32  # games, whose hidden layers stay in cache
 
 Floats = NDArray[np.float32]
@@ -62,7 +63,7 @@ class CompiledScorer:
 
     @classmethod
     def of(cls, architecture: str, encoding: str, arrays: Arrays) -> Self | None:
-        """None unless it is a move scorer of one width, and Numba is there."""
+        """None unless it is a small move scorer of one width, and Numba is there."""
         if architecture not in ("scorer", "gated") or numba_problem():
             return None
         names = ["situation", "move", *(["gate", "shift"] if architecture == "gated" else [])]
@@ -74,7 +75,7 @@ class CompiledScorer:
         outputs = [*[width] * (len(layers) - 1), 1]
         # Compiled code checks no bounds.
         shapes = [(size + 1, out) for size, out in zip(inputs, outputs, strict=True)]
-        fits = [layer.shape for layer in layers] == shapes
+        fits = [layer.shape for layer in layers] == shapes and width <= MOST_WIDTH
         return cls(encoding, layers, architecture == "gated") if fits else None
 
     def scores(self, view: View) -> Scores:

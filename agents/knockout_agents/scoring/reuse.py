@@ -47,9 +47,8 @@ class Reuse:
             for stint in shard.stints:
                 its_seating = seating[shard.within(stint)]
                 seated = set(its_seating.ravel().tolist())
-                if not (
-                    row := self._row(self._key(shard, table, stint, its_seating), seated, shard)
-                ):
+                key = self._key(shard, table, stint, its_seating)
+                if not (row := self._row(key, seated, shard)):
                     continue
                 known[table, stint] = row.games
                 if row.run != self._store.run:

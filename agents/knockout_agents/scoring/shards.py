@@ -94,9 +94,8 @@ def by_member(by_seat: Ints) -> Ints:
     """(games, seats) -> (deals, rotations, members)"""
     seats = np.arange(by_seat.shape[1])
     rotations = seats[:, None]
-    return by_seat.reshape(-1, len(seats), len(seats))[
-        :, rotations, (rotations + seats) % len(seats)
-    ]
+    by_rotation = by_seat.reshape(-1, len(seats), len(seats))
+    return by_rotation[:, rotations, (rotations + seats) % len(seats)]
 
 
 def cut(whole: Shard) -> Iterator[Shard]:

@@ -82,8 +82,8 @@ class SelfPlay(Learner):
         return TrainingTable(batch, self.opponents, values=values, **self.settings.seating)
 
     def _compiled_policy(self) -> CompiledScorer | None:
-        """As it is now. None unless it is one of our move scorers, on the CPU."""
-        if self.device.type != "cpu":
+        """As it is now. None unless it is one of our move scorers, on one CPU thread."""
+        if self.device.type != "cpu" or self.settings.threads > 1:
             return None
         architecture, tensors = self._weights()
         arrays = {name: tensor.numpy() for name, tensor in tensors.items() if architecture != "own"}
