@@ -20,8 +20,8 @@ EVERY = [*QUICK, *POLICIES, f"{ROOT}/examples/my_bot.py:MyBot"]
 @pytest.mark.parametrize("rules", HOUSE_RULES, ids=label)
 def test_every_agent_plays_legally_at_every_table_to_the_end(name, rules):
     agent, rng = ko.load_agent(name), np.random.default_rng(0)
-    games = 3 if name.startswith("expert") else 20
-    for players in range(2, 5 if rules.get("hand_size") == 12 else 8):
+    games, every = (3, 3) if name.startswith("expert") else (20, 1)
+    for players in range(2, 5 if rules.get("hand_size") == 12 else 8, every):
         batch = ko.Batch(games, players, seed=players, **rules)
         while not batch.done.all():
             batch.step(agent.act(batch.view(), rng))

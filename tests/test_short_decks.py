@@ -75,7 +75,8 @@ def test_advice_counts_only_the_cards_in_the_deck(tmp_path):
     """The rival holds two of AD, KH and KS. Only with the first two is AS ruffed and KD beaten."""
     position = "players: 2\nranks: 2\nturned up: AH\nhand: AS KD\nplayed: KC AC"
     (tmp_path / "position.txt").write_text(position)
-    advice = json.loads(knockout("advise", "position.txt", "--worlds", 3000, "--json").stdout)
+    flags = "--agent", "montecarlo:worlds=3000", "--json"
+    advice = json.loads(knockout("advise", "position.txt", *flags).stdout)
     wins = {move["move"]: move["win"] for move in advice["moves"]}
     later = round_values(ko.Rules(2, 3, ranks=2))[2, 2]  # the caller's chance in the next round
     assert wins["AS"] == pytest.approx(2 / 3 * later + 1 / 3 * (1 - later), abs=0.03)
