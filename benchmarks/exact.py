@@ -18,6 +18,14 @@ MIXING = f"{CHAMPION},temperature=1"  # it reaches every state, and so is asked 
 SIZE_HEADINGS = ["`ranks`", "`hand_size`", "Players"]
 NETWORKS = ["champion", "champion2", "champion3", "champion4"]
 BOTS = ["random", "greedy", "heuristic", *(f"{name}:any_rules=true" for name in NETWORKS)]
+SCORED = [
+    ko.Rules(2, 3, ranks=2),
+    ko.Rules(2, 3, ranks=4),
+    ko.Rules(2, 4, ranks=3),
+    ko.Rules(3, 2, ranks=3),
+    ko.Rules(2, 3, ranks=3, lead="dealer_left"),
+    ko.Rules(3, 2, ranks=3, dogs_life=True),
+]
 
 
 def game_of(ranks, hand_size, players=2):
@@ -53,15 +61,12 @@ def speed(turns=3):
     ]
 
 
-def bots(sizes=TWO_PLAYERS):
+def bots():
     """Exact exploitability, in points."""
     names = (f"`{agent.partition(':')[0]}`" for agent in BOTS)
-    return [*SIZE_HEADINGS[: len(sizes[0])], *names], [
-        [
-            *map(str, size),
-            *(f"{100 * exploitability(agent, game_of(*size))['gain']:.2f}" for agent in BOTS),
-        ]
-        for size in sizes
+    return ["Rules", *names], [
+        [str(rules), *(f"{100 * exploitability(agent, rules)['gain']:.2f}" for agent in BOTS)]
+        for rules in SCORED
     ]
 
 

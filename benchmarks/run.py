@@ -177,9 +177,11 @@ def solver():
 
 def rungs():
     table(*exact.costs())
-    table(*exact.bots())
     table(*exact.larger_tables())
-    table(*exact.bots(exact.MORE_PLAYERS))
+
+
+def exploitability():
+    table(*exact.bots())
 
 
 def costs():
@@ -205,7 +207,7 @@ def repeated(section):
 
 
 ONCE = [sizes, memory, profile, bots, scorer, leagues, dataset]
-ONCE += [solver, rungs, costs, calibration, training, startup]
+ONCE += [solver, rungs, exploitability, costs, calibration, training, startup]
 SECTIONS = {f.__name__: partial(repeated, f) for f in ratios.SECTIONS}
 SECTIONS |= {f.__name__: f for f in ONCE}
 

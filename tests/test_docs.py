@@ -9,7 +9,7 @@ from pathlib import Path
 import nbclient
 import nbformat
 import pytest
-from helpers import ROOT, SAMPLES, python
+from helpers import ROOT, SAMPLES, knockout, python
 from typer.main import get_command
 from typer.testing import CliRunner
 
@@ -65,7 +65,7 @@ SMALL = {
     "arena": "--games 8",
     "compare": "--games 128",
 }
-BUDGETS = r" --(minutes|steps|games|report-games|workers|worlds|game) \S+"
+BUDGETS = r" --(minutes|steps|games|report-games|report-steps|workers|worlds|game) \S+"
 
 THE_READERS_OWN = """
 import torch
@@ -98,6 +98,7 @@ def test_the_shell_commands_run_on_a_small_budget(page):
     for folder in ("examples", "train"):
         shutil.copytree(ROOT / folder, folder, ignore=shutil.ignore_patterns("knockout_train"))
     shutil.copy(SAMPLES / "position-1.txt", "position.txt")
+    shutil.copy(ROOT / "examples" / "my_bot.py", ".")
     for file in ("mine.py", "my_net.py"):
         Path(file).write_text(THE_READERS_OWN)
     for command in commands_in(page):
@@ -121,6 +122,18 @@ def test_the_shell_commands_run_on_a_small_budget(page):
             budget += " --games 16"
         result = CliRunner().invoke(app, [name, *words, *budget.split()], input="")
         assert result.exit_code == 0, (command, result.output, result.exception)
+
+
+@pytest.mark.release
+def test_the_tutorial_shows_the_real_output_until_it_trains():
+    page = ROOT / "docs" / "tutorial.md"
+    (bot,) = examples_in(page)
+    Path("my_bot.py").write_text(bot)
+    outputs = re.findall(r"```text\n(.*?)```", text_of(page.name), re.S)
+    for command, shown in zip(commands_in(page)[:3], outputs, strict=False):
+        printed = " ".join(knockout(*shlex.split(command), input="hint\n").stdout.split())
+        for line in shown.splitlines():
+            assert " ".join(line.split()) in printed
 
 
 @pytest.mark.parametrize("page", PAGES[2:], ids=lambda page: page.name)
