@@ -1,13 +1,14 @@
 """A person's game against agents, which can be saved and taken up again."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from knockout_agents.search import Prospect, advise, expert2
-from knockout_env import save_records
+from knockout_env import Agent, save_records
 from knockout_env.agent import ask, guarded, one_for_each_seat, ready_opponents, runs_code
 from knockout_env.formats import read_game
 from knockout_env.game import (
@@ -35,7 +36,6 @@ class HumanGame:
         names = player_names(record, players) if record.get("players") else NAMES[:players]
         self.game = game
         self.names = [NAMES[SEAT], *names[1:]]
-        self.adviser = expert2(HINT_WORLDS)
         self._record = record
         self._agents = one_for_each_seat(ready_opponents(against, game.rules), game.rules)
 
@@ -78,6 +78,11 @@ class HumanGame:
         account = tell_move(game.row, action, self.names)
         game.play(action)
         return account
+
+    @cached_property
+    def adviser(self) -> Agent:
+        """Made for the first hint, since it may have to compile."""
+        return expert2(HINT_WORLDS)
 
     def hint(self) -> list[Prospect]:
         return advise(self.game.view(), self.adviser, self._rng())
